@@ -37,7 +37,7 @@ import numpy as np
 from numpy.linalg import LinAlgError, norm
 
 from refimpl.numerics.checks import EPS, Array
-from refimpl.numerics.differences import row_norms
+from refimpl.numerics.rowwise import row_norms
 from refimpl.numerics.steps import Status, Step
 
 TOLERANCE = 100 * EPS  # in (5): a smaller decrease cannot be told from rounding with any confidence

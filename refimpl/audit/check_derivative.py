@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from refimpl.numerics.checks import Array, Indices, Mask, as_array, box_from_pairs
 from refimpl.numerics.derivative_check import MARGIN, compare
-from refimpl.numerics.differences import norm
+from refimpl.numerics.rowwise import norm
 from refimpl.solvers.display import brief, html_table, text_table
 from refimpl.solvers.domain import or_nan, real_or_nan
 

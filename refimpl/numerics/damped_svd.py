@@ -10,7 +10,7 @@ so one factorisation serves every mu.
 import numpy as np
 
 from refimpl.numerics.checks import EPS, Array, Mask
-from refimpl.numerics.differences import norm
+from refimpl.numerics.rowwise import norm
 
 TINY = 1e-300  # spares a column of zeros the division 0 / 0
 

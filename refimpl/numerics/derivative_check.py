@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from refimpl.numerics.checks import EPS, Array, Mask
-from refimpl.numerics.differences import Differences, norm, row_norms
+from refimpl.numerics.differences import Differences
+from refimpl.numerics.rowwise import norm, row_norms
 
 MARGIN = 30  # times the estimated error of a difference: a gap that the differences cannot be blamed for
 LINE_TOLERANCE = 1e-5  # relative. A forward difference of a smooth function is nearly always closer.

@@ -16,11 +16,12 @@ No point outside the bounds is evaluated. Beside a bound, or beside a NaN, the p
 from collections.abc import Callable
 from math import frexp, inf, isfinite, ldexp, sqrt
 from operator import mul
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from refimpl.numerics.checks import EPS, Array
+from refimpl.numerics.rowwise import norm, row_norms
 
 FORWARD_STEP, CENTRAL_STEP = sqrt(EPS), EPS**0.25  # times |x|
 MOST_CHANGES = 12  # of one step
@@ -41,19 +42,42 @@ PROBES = np.sqrt([0, 2, 7, 19, 37, 61, 97]) / 10
 UNEXPLAINED = np.linalg.svd(np.vander(PROBES, 4))[0][:, 4:].T
 
 
-def norm(v: Array) -> float:
-    """The length of a vector, at a third of the cost of `np.linalg.norm`."""
-    return sqrt(v.dot(v))
+def magnitudes(x: Array) -> Array:
+    """|x|, and 1 where x is 0 and so shows no scale."""
+    return np.abs(x) + (x == 0)
 
 
-def row_norms(A: Array) -> Array:
-    return np.sqrt(np.vecdot(A, A))
+def forward_points(x: Array, h: Array, bounds: tuple[Array, Array] | None) -> Array:
+    """x + h for every entry of x. Beside a bound it is x - h, cut short if need be, unless that is shorter still."""
+    if bounds is None:
+        return x + h
+    ahead, behind = (np.minimum(np.maximum(moved, bounds[0]), bounds[1]) for moved in (x + h, x - h))
+    return np.where((ahead == x + h) | (np.abs(ahead - x) >= np.abs(behind - x)), ahead, behind)
 
 
-def forward_points(x: Array, bounds: tuple[Array, Array] | None) -> Array:
-    """x + h of (1) for every entry of x, or x - h beside an upper bound."""
-    h = FORWARD_STEP * (np.abs(x) + (x == 0))
-    return x + h if bounds is None else np.maximum(np.where(x + h <= bounds[1], x + h, x - h), bounds[0])
+def secants(fun: Callable[[Array], Any], x: Array, f: Array, moved: Array) -> Array:
+    """The Jacobian by (1), where f = fun(x), and variable j goes alone to moved[j]. One that stays has slopes of 0."""
+    Jt = _with_each(fun, x, moved)
+    Jt -= f
+    Jt /= _spans(x, moved)[:, None]
+    return Jt.T
+
+
+def _spans(start: Array, end: Array) -> Array:
+    spans = end - start
+    spans[spans == 0] = inf
+    return spans
+
+
+def _with_each(fun: Callable[[Array], Any], x: Array, values: Array) -> Array:
+    """One row of f for each variable, set alone to its entry of `values`."""
+    return np.array([fun(_with(x, j, value)) for j, value in enumerate(values.tolist())])
+
+
+def _with(x: Array, j: int, value: float) -> Array:
+    x = x.copy()
+    x[j] = value
+    return x
 
 
 class Quartic(NamedTuple):
@@ -123,21 +147,21 @@ class Differences:
         """(1), or after `refine` the slope from x - h to x + h. Bounds cut either short."""
         up, down = np.minimum(x + h, self.upper), np.maximum(x - h, self.lower)
         if self.central:
-            changes, spans = self._with_each(x, up) - self._with_each(x, down), up - down
+            changes, spans = _with_each(self.fun, x, up) - _with_each(self.fun, x, down), up - down
         else:
             moved = np.where((x + h <= self.upper) | (up - x >= x - down), up, down)
-            changes, spans = self._with_each(x, moved) - f, moved - x
+            changes, spans = _with_each(self.fun, x, moved) - f, moved - x
         spans[spans == 0] = inf
         Jt = changes / spans[:, None]
         return Jt.T, self._noise(x, f, row_norms(Jt).tolist()) / np.abs(spans)
 
     def _by_forward(self, x: Array, f: Array) -> tuple[Array, Array]:
         """(1), but (2) for a variable whose difference is not clear of the noise."""
-        moved = forward_points(x, (self.lower, self.upper) if self.bounded else None)
+        moved = forward_points(x, FORWARD_STEP * magnitudes(x), (self.lower, self.upper) if self.bounded else None)
         steps = moved - x
         if self.bounded:
             steps[steps == 0] = inf  # the bounds fix this variable
-        Jt = (self._with_each(x, moved) - f) / steps[:, None]
+        Jt = (_with_each(self.fun, x, moved) - f) / steps[:, None]
         slopes = row_norms(Jt).tolist()
         noise = self._noise(x, f, slopes)
         errors = noise / np.abs(steps)
@@ -166,7 +190,7 @@ class Differences:
         up, down = x + h, x - h
         if not ((np.abs(x - centre) <= NEAR * h) & (self.lower <= down) & (up <= self.upper)).all():
             return None
-        Jt = self._with_each(x, up) - self._with_each(x, down) - 2 * cubics
+        Jt = _with_each(self.fun, x, up) - _with_each(self.fun, x, down) - 2 * cubics
         Jt /= (up - down)[:, None]
         return (Jt.T, errors) if isfinite(Jt.sum()) else None
 
@@ -206,7 +230,7 @@ class Differences:
         h = ldexp(0.5, frexp(h)[1])  # a power of two, so that x + t h is exact
         for offsets, weights in STENCILS:
             if low <= start + offsets[0] * h and start + offsets[-1] * h <= high:
-                c = weights.dot(np.array([self._with(x, j, start + t * h) for t in offsets]) - f)
+                c = weights.dot(np.array([self.fun(_with(x, j, start + t * h)) for t in offsets]) - f)
                 linear, quadratic, cubic, quartic = row_norms(c).tolist()
                 if isfinite(linear):
                     break
@@ -233,13 +257,3 @@ class Differences:
             if longer.h > first.h and longer.higher <= 100 * first.higher < longer.linear:
                 return self._adjusted(x, f, j, longer, max(noise, first.higher, longer.higher))
         return fit
-
-    def _with_each(self, x: Array, values: Array) -> Array:
-        """One row of f for each variable, set alone to its entry of `values`."""
-        return np.array([self._with(x, j, value) for j, value in enumerate(values.tolist())])
-
-    def _with(self, x: Array, j: int, value: float) -> Array:
-        """f, with variable j set to `value`."""
-        x = x.copy()
-        x[j] = value
-        return self.fun(x)

@@ -1,12 +1,22 @@
-"""What ANFIS does to the rows of a table, and its penalised solve."""
+"""What is done to each row of a matrix, and a penalised solve."""
 
 from collections.abc import Iterator
+from math import sqrt
 
 import numpy as np
 
 from refimpl.numerics.checks import EPS, Array
 
 CHUNK = 2**16  # numbers in the widest matrix of one pass over some rows: 512 kB, which the processor's cache holds
+
+
+def norm(v: Array) -> float:
+    """The length of a vector, at a third of the cost of `np.linalg.norm`."""
+    return sqrt(v.dot(v))
+
+
+def row_norms(A: Array) -> Array:
+    return np.sqrt(np.vecdot(A, A))
 
 
 def chunks(rows: int, width: int, least: int = 0) -> Iterator[slice]:

@@ -12,7 +12,7 @@ from collections import deque
 import numpy as np
 
 from refimpl.numerics.checks import Array
-from refimpl.numerics.differences import row_norms
+from refimpl.numerics.rowwise import row_norms
 
 MEMORY = 5
 

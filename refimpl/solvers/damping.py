@@ -9,7 +9,7 @@ from typing import Any
 from refimpl.algorithms.levenberg_marquardt import SMALLEST_DAMPING, DampingRule, Marquardt, Trial
 from refimpl.numerics.checks import EPS, Array, as_number, choose
 from refimpl.numerics.damped_svd import ScaledSvd
-from refimpl.numerics.differences import norm
+from refimpl.numerics.rowwise import norm
 
 MOST_REJECTIONS = 1000  # in a row. Even a factor of 1.1 takes mu from 1e-20 to 1e10 in fewer.
 

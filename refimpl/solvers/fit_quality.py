@@ -18,7 +18,8 @@ from refimpl.algorithms.levenberg_marquardt import Verdict
 from refimpl.numerics.checks import EPS, Array, Mask
 from refimpl.numerics.damped_svd import ScaledSvd
 from refimpl.numerics.derivative_check import agrees_along_a_line, compare
-from refimpl.numerics.differences import Differences, norm
+from refimpl.numerics.differences import Differences
+from refimpl.numerics.rowwise import norm
 from refimpl.numerics.steps import Status
 from refimpl.solvers.domain import or_nan_on_any_error
 from refimpl.solvers.lm_problem import MARGIN, NOT_FINITE, SETTLED, Linearisation, Problem

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from refimpl.numerics.checks import EPS, Array, Indices, Mask
-from refimpl.numerics.differences import CLEAR_FORWARD, forward_points
+from refimpl.numerics.differences import CLEAR_FORWARD, FORWARD_STEP, forward_points, magnitudes
 from refimpl.solvers.damping import nielsen_factor
 
 FIRST_DAMPING = 1e-3  # Nielsen's advice for a start of unknown quality
@@ -87,7 +87,7 @@ def _normal_equations(
     residuals: Callable[[Array, Indices], Array], x: Array, r: Array, fits: Indices, bounds: tuple[Array, Array] | None
 ) -> tuple[Array, Array, Array]:
     """J'J, J'r and the difference steps h. The division by h waits until the products have made the arrays small."""
-    moved = forward_points(x, bounds)
+    moved = forward_points(x, FORWARD_STEP * magnitudes(x), bounds)
     JtJ, g, changes = np.empty((len(x), *x.shape)), np.empty_like(x), []
     for j in range(len(x)):
         probe = x.copy()

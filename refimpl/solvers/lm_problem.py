@@ -13,7 +13,8 @@ import numpy as np
 from refimpl.algorithms.levenberg_marquardt import DampingRule, LMStep, Verdict, largest_scaling, levenberg_marquardt
 from refimpl.numerics.checks import EPS, Array, Mask
 from refimpl.numerics.damped_svd import ScaledSvd
-from refimpl.numerics.differences import Differences, norm, row_norms
+from refimpl.numerics.differences import Differences
+from refimpl.numerics.rowwise import norm, row_norms
 from refimpl.numerics.steps import Status
 from refimpl.solvers.anderson import Anderson
 from refimpl.solvers.damping import More

@@ -6,7 +6,7 @@ import numpy as np
 
 from refimpl.numerics.checks import Array
 from refimpl.numerics.damped_svd import ScaledSvd
-from refimpl.numerics.differences import norm
+from refimpl.numerics.rowwise import norm
 
 PROBE = 0.1  # Transtrum and Sethna's h: the share of the step over which r's second derivative is measured
 MOST_ACCELERATION = 0.375  # |a| over |d|. They allow 0.75, which doubles the evaluations on NIST's problems.

@@ -14,7 +14,7 @@ import numpy as np
 
 from refimpl.numerics.checks import Array, Mask
 from refimpl.numerics.damped_svd import ScaledSvd
-from refimpl.numerics.differences import norm, row_norms
+from refimpl.numerics.rowwise import norm, row_norms
 from refimpl.solvers.domain import or_nan_on_any_error
 from refimpl.solvers.lm_problem import Problem, Settings
 from refimpl.solvers.lm_profile import Fit

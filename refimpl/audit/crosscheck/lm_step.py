@@ -19,7 +19,7 @@ from refimpl.audit.trace.file import Trace
 from refimpl.audit.trace.printed import Printed
 from refimpl.numerics.checks import EPS, Array
 from refimpl.numerics.damped_svd import ScaledSvd
-from refimpl.numerics.differences import norm
+from refimpl.numerics.rowwise import norm
 from refimpl.solvers.lm_problem import CLOSE
 from refimpl.solvers.lm_trials import PROBE, geodesic_correction, outside
 
