@@ -5,12 +5,16 @@ with drawing(1, 2) as (figure, (left, right)):
     error_histogram(right, measured, predicted, "strength (MPa)")
 """
 
+import re
 from collections.abc import Sequence
 from textwrap import fill
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.text import Text
 from numpy.typing import ArrayLike
 
 from refimpl.numerics.checks import Array, Indices
@@ -143,6 +147,30 @@ def can_draw(text: str) -> bool:
     """Whether the figures' font has each character."""
     font = get_font(findfont(FontProperties()))
     return all(character.isspace() or font.get_char_index(ord(character)) for character in text)
+
+
+def use_stand_ins(figure: Figure) -> str:
+    """Put [1], [2]... in the place of words that the font cannot draw, such as Chinese ones. Returns their key."""
+    numbers: dict[str, int] = {}
+
+    def legible(text: str) -> str:
+        words = [word for word in re.finditer(r"\S+", text) if not can_draw(word[0])]
+        if not words:
+            return text
+        start, end = words[0].start(), words[-1].end()
+        number = numbers.setdefault(" ".join(text[start:end].split()), len(numbers) + 1)
+        return f"{text[:start]}[{number}]{text[end:]}"
+
+    texts = figure.findobj(Text)
+    if can_draw("".join(text.get_text() for text in texts)):
+        return ""
+    for axis in figure.findobj(Axis):  # which writes its ticks' labels afresh whenever it is drawn
+        labels = [tick.get_text() for tick in axis.get_ticklabels()]
+        if not can_draw("".join(labels)):
+            axis.set_ticks(axis.get_ticklocs(), [legible(label) for label in labels])
+    for text in texts:
+        text.set_text(legible(text.get_text()))
+    return f"In the figure, {'; '.join(f'[{number}] is {words}' for words, number in numbers.items())}."
 
 
 def wrapped(label: str, width: int = 36, lines: int = 2) -> str:
