@@ -11,11 +11,16 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
+
 from refimpl.audit.crosscheck.check import PROBLEMS, crosscheck, problem_files, setting
 from refimpl.audit.crosscheck.report import Report
-from refimpl.audit.trace.file import read_numbers, read_trace
+from refimpl.audit.trace.file import read_trace
+from refimpl.cli.main import note
 from refimpl.matlab import replay
+from refimpl.numerics.checks import Array
 from refimpl.tables.files import write_files
+from refimpl.tables.read import read_table
 
 SOLVER = re.compile(r"([\w.]+|.+\.py):[\w.]+")
 
@@ -103,9 +108,19 @@ def _data(path: str | None, problem: str | None) -> dict[str, Any]:
     """The last column is the target, or the prediction."""
     if path is None:
         return {}
-    table = read_numbers(path)
+    table = _numbers(path)
     if problem == "metrics":
         if table.shape[1] != 2:
             raise ValueError(f"{path} must have 2 columns, measured and predicted, not {table.shape[1]}")
         return {"measured": table[:, 0], "predicted": table[:, 1]}
     return {"X": table} if problem == "pca" else {"X": table[:, :-1], "y": table[:, -1]}
+
+
+def _numbers(path: str) -> Array:
+    table = read_table(path)
+    for remark in table.notes:
+        note(f"note: {remark}")
+    for column in table.columns:
+        if (gaps := table.rows[~np.isfinite(column.numbers)]).size:
+            raise ValueError(f"{path} must hold numbers only, but {column.name!r} has none in row {gaps[0]}")
+    return np.column_stack([column.numbers for column in table.columns])

@@ -39,12 +39,25 @@ def test_version_1_stays_readable():
         "step,x\n,,\n3,1.5,-0.025\n,,\n",
         "step: 3, x1: 1.5, x2: -0.025\n",
         '{"problem": "lm"}\n{"step": 3, "x": [1.5, -0.025]}',
+        '[{"refimpl-trace": 1.0}, {"step": 3, "x": [1.5, -0.025]}]',
+        '// a {remark\n[\n {\n  "step": 3, "note": "}",\n  "x": [\n   1.5,\n   -0.025\n  ]\n }\n]\n',
+        "step;x\n3;1,5;-2,5E-02\n",
+        "step x\n3 1,5 -0,025\n",
+        'step,x\n3,"1,5","-0,025"\n',
+        "```csv\nstep,x\n３,1.5,\N{MINUS SIGN}0.025\n```\n",
+        "step=3 x=[np.float64(1.5), np.float64(-0.025)]\n",
+        "step=3 x=array([ 1.5  , -0.025])\n",
         '{"step":   3, "x": [[0.15D+01], [-.025],]},\n',
     ],
 )
 def test_what_programs_print(text):
     (row,) = parse_trace(text).rows
     assert {name: field.value.tolist() for name, field in row.items()} == {"step": [3], "x": [1.5, -0.025]}
+
+
+@pytest.mark.parametrize("text", ["x\n3,4,5\n", "3,4, 5\n", "step=1 x=[3,4,5]\n", "step;x\n1;[3,4,5]\n"])
+def test_commas_between_whole_numbers_separate_them(text):
+    assert parse_trace(text).rows[0]["x"].value.tolist() == [3, 4, 5]
 
 
 def test_words_and_odd_numbers():
@@ -64,6 +77,8 @@ def test_words_and_odd_numbers():
         ("step,cost,x\n0,abc,2\n", "line 2, field 'cost': 'abc' is not a number"),
         ("step,x\n0,*******\n", "line 2, field 'x'.*widen"),
         ("step,x\n#DIV/0!,1\n1,2\n", "line 2, field 'step': '#DIV/0!' is not a number"),
+        ("step,x\n0,1.5,(0.025)\n", "line 2: .* accountant's negative"),
+        ("My run\n\nstep,x\n0,1\n", "line 3.* start any title"),
         ("x,x\n1,2\n", "line 1: the column 'x' appears twice"),
         ("step,x\n0,1.0\nConverged after 1 step\n", "line 3 .* start it with #"),
         ("x\n1.250e-03\n1.125e-03\n1.06", "line 4 seems cut off"),

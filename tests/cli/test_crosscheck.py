@@ -39,6 +39,14 @@ def test_exit_codes_on_own_data(command, bug, form, code, words):
     assert first["cause"] == "penalised-intercept" if code == 1 else first is None
 
 
+def test_data_from_a_spreadsheet(command):
+    Path("fit.txt").write_text("# problem: metrics\nmae = 0.7500000\n")  # the errors are 1 and -0.5
+    Path("mine.csv").write_text("Trial mixes\n\nmeasured;predicted\n30,5;31,5\n42,0;41,5\n")
+    assert command("crosscheck", "fit.txt", "--data", "mine.csv").code == 0
+    Path("mine.csv").write_text("measured,predicted\n30.5,31.5\n42,\n43,44\n")
+    assert "'predicted' has none in row 3" in command("crosscheck", "fit.txt", "--data", "mine.csv").err
+
+
 def test_bad_input_and_earlier_output(command):
     Path("run.csv").write_text("# problem: lm\nstep,x\n0,30,4,1.5\n1,31,4\n")
     done = command("crosscheck", "run.csv")

@@ -140,7 +140,7 @@ class Audit:
         """Without a size, that of the first row serves."""
         size = size or len(next((v.value for name, v in self.trace.rows[0].items() if name in ITERATE), [0]))
         if (x := self.trace.column(ITERATE, size)) is None:
-            raise self.trace.missing("'x' for the iterate")
+            raise self.trace.missing("'x' for the iterate (start any title with #)")
         if lacking := [k for k, row in enumerate(self.trace.rows) if not row.keys() & self.trace.used & {*ITERATE}]:
             raise ValueError(f"{self.trace.where(lacking[0])} has no field 'x'")
         finite = x.at(np.isfinite(x.value).all(axis=1))

@@ -1,7 +1,6 @@
 """Trace files: what a program printed as it ran, for `crosscheck` to judge. docs/trace-file.md defines the format."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from refimpl.audit.trace.printed import Printed, Token, printed, token
+from refimpl.audit.trace.printed import Printed, printed
 from refimpl.audit.trace.settings import settings_of
-from refimpl.audit.trace.syntax import Line, cells, records
-from refimpl.numerics.checks import Array, as_array, as_matrix, quoted
+from refimpl.audit.trace.syntax import VERSION, parse
+from refimpl.numerics.checks import Array, as_array, quoted
 from refimpl.numerics.steps import Step
 from refimpl.tables.files import PathLike, read_text, write_files
 
-VERSION = 1
 MAX_ROWS = 200_000
 MAX_CHARACTERS = 50_000_000
 STEP_NAMES = ("step", "iteration", "iter", "it", "k", "epoch", "generation", "gen")
@@ -25,14 +23,6 @@ OFTEN_ROUND = ("damping", "mu", "lambda", "step_length", "alpha")
 # The fields of our step records that a trace keeps.
 RECORDED = ("damping", "step_length", "cost", "fun", "rmse", "hessian", "x")
 FITTED = ("coef_", "intercept_", "components_", "explained_variance_", "explained_variance_ratio_")
-
-# A spreadsheet's error, such as #DIV/0!, is no comment: its row would be lost unseen.
-_COMMENT = re.compile(
-    r'"?(?!#N/A|#[A-Z/0]+[!?])(?:#|%|!|//)+\s*(.*?)[",;\s]*'
-)  # a spreadsheet quotes it, and fills its row with separators
-_EXCEL_HINT = re.compile(r'"?sep=.?"?[,;\t]*', re.I)
-_SETTING = re.compile(r"(\w+)\s*[:=]\s*(.+)")
-_VERSION = re.compile(r"refimpl[-_ ]trace\W*(?:v|version)?\W*([\w.]*)", re.I)
 
 
 @dataclass(eq=False)
@@ -96,82 +86,26 @@ def read_trace(path: PathLike) -> Trace:
         raise ValueError(f"{path}: {error}") from None
 
 
-def read_numbers(path: PathLike) -> Array:
-    """A matrix, one row a line, below an optional line of names."""
-    lines = _sorted_lines(read_text(path).splitlines())[0]
-    lines = lines[1:] if lines and None in map(token, cells(lines[0][1])) else lines
-    try:
-        rows = [[each.value for each in record["x"]] for _, record in records(lines, "")] if lines else []
-    except (ValueError, KeyError) as error:
-        raise ValueError(f"{path} must hold numbers only: {error}") from None
-    return as_matrix(rows, str(path))
-
-
 def parse_trace(text: str) -> Trace:
     """The trace in this text.
 
     >>> parse_trace("step, x(1), x(2)\\n 0  1.50D+00 -2.25D-01\\n").rows[0]["x"].value.tolist()
     [1.5, -0.225]
     """
-    if len(text) > MAX_CHARACTERS or len(raw := re.split(r"\r\n?|\n", text)) > MAX_ROWS:
+    if len(text) > MAX_CHARACTERS or max(text.count("\n"), text.count("\r")) >= MAX_ROWS:
         raise ValueError(f"a trace can have {MAX_ROWS:,} lines and {MAX_CHARACTERS:,} characters; print fewer steps")
-    lines, settings, header = _sorted_lines(raw)
-    if not (found := list(records(lines, header)) if lines else []):
-        raise ValueError(f"line {len(raw)}: the trace ends before its first row of numbers")
-    if lines[-1][0] == len(raw):
-        _refuse_cut_number(lines)
-    fields: dict[str, list[Token]] = defaultdict(list)
-    for _, record in found:
+    records, settings = parse(text)
+    rows: list[dict[str, Printed]] = [{} for _ in records]
+    holders = defaultdict(list)
+    for row, (_, record) in zip(rows, records, strict=True):
         for name, tokens in record.items():
-            fields[name] += tokens
-    numbers = {name: printed(tokens, name in OFTEN_ROUND) for name, tokens in fields.items()}
-    rows, done = [], dict.fromkeys(fields, 0)
-    for _, record in found:
-        rows.append({name: numbers[name].at(slice(done[name], done[name] + len(record[name]))) for name in record})
-        done.update({name: done[name] + len(record[name]) for name in record})
-    return Trace(rows, [number for number, _ in found], settings)
-
-
-def _sorted_lines(raw: list[str]) -> tuple[list[Line], dict[str, str], str]:
-    """The lines that hold data, the settings in the others, and the plain comment just above the data."""
-    lines: list[Line] = []
-    settings: dict[str, str] = {}
-    header = ""
-    for number, text in enumerate(map(str.strip, raw), 1):
-        comment = _COMMENT.fullmatch(text)
-        if (version := _VERSION.search(text)) and not lines:
-            if version[1] != str(VERSION):
-                raise ValueError(f"line {number}: this refimpl reads traces of version {VERSION}, not {version[1]!r}")
-            settings |= {} if comment else _json_settings(number, text)
-        elif text.startswith("{") and '"problem"' in text and not lines:
-            settings |= _json_settings(number, text)
-        elif _EXCEL_HINT.fullmatch(text) and not lines:
-            continue
-        elif comment and (setting := _SETTING.fullmatch(comment[1])):
-            settings[setting[1].lower()] = setting[2]
-        elif comment:
-            header = header if lines else comment[1]
-        elif text.strip(",; \t"):  # a spreadsheet saves an empty row as its separators
-            lines.append((number, text))
-    return lines, settings, header
-
-
-def _json_settings(number: int, text: str) -> dict[str, str]:
-    try:
-        return {name.lower(): str(value) for name, value in json.loads(text).items() if not _VERSION.match(name)}
-    except (ValueError, AttributeError, RecursionError):
-        raise ValueError(
-            f"line {number}: the version and settings belong in comments, or in one complete JSON object"
-        ) from None
-
-
-def _refuse_cut_number(lines: list[Line]) -> None:
-    """A last line without its line break may end in half a number, which would pass for another number."""
-    *earlier, last = (re.sub(r"\d", "0", cells(text)[-1].lower().partition(".")[2]) for _, text in lines[-4:])
-    forms = [form.replace("-", "+") for form in earlier if form]
-    cut = forms and all(form.startswith(last.replace("-", "+")) and form != last.replace("-", "+") for form in forms)
-    if cut and (len(set(forms)) == 1 < len(forms) or "e" in forms[-1] or "d" in forms[-1]):
-        raise ValueError(f"line {lines[-1][0]} seems cut off in its last number; if it is whole, end it with a newline")
+            holders[name].append((row, tokens))
+    for name, parts in holders.items():  # a field's precision shows only in all its numbers together
+        numbers, start = printed([each for _, tokens in parts for each in tokens], name in OFTEN_ROUND), 0
+        for row, tokens in parts:
+            row[name] = numbers.at(slice(start, start + len(tokens)))
+            start += len(tokens)
+    return Trace(rows, [number for number, _ in records], settings)
 
 
 def as_trace(source: Any) -> Trace:

@@ -14,7 +14,7 @@ NUMBER = re.compile(r"([-+]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:[edfq]([-+]?\d{1,4})|(
 WORDS = {
     **{sign + word: nan for sign in ("", "+", "-") for word in ("nan", "nan32")},
     **{sign + word: float(f"{sign}inf") for sign in ("", "+", "-") for word in ("inf", "inf32", "infinity")},
-    **dict.fromkeys(("", "na", "null", "nothing", "missing"), nan),
+    **dict.fromkeys(("", "na", "n/a", "null", "nothing", "missing"), nan),
     **dict.fromkeys(("true", "t", ".true.", "yes", "accepted"), 1.0),
     **dict.fromkeys(("false", "f", ".false.", "no", "rejected"), 0.0),
 }

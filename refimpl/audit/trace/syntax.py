@@ -1,4 +1,4 @@
-"""The lines of a trace file as records: a table, labelled numbers, or JSON Lines (docs/trace-file.md)."""
+"""The text of a trace file as settings and records: a table, labelled numbers, or JSON (docs/trace-file.md)."""
 
 import csv
 import json
@@ -7,19 +7,31 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
+from unicodedata import normalize
 
 from refimpl.audit.trace.printed import NUMBER, WORDS, Token, token
 
 Line = tuple[int, str]
 Record = dict[str, list[Token]]
 
+VERSION = 1
 REMARKS = {"remark", "remarks", "note", "notes", "comment", "comments", "message", "status", "label"}
 
+# A spreadsheet quotes a comment, and fills its row with separators. Its errors, such as #DIV/0!, are no comments.
+_COMMENT = re.compile(r'"?(?!#N/A|#[A-Z/0]+[!?])(?:#|%|!|//)+\s*(.*?)[",;\s]*')
+_IDLE = re.compile(r'("?sep=.?"?|```\w*)?[,;\s]*', re.I)  # an empty row, Excel's hint, or Markdown's fence
+_SETTING = re.compile(r"(\w+)\s*[:=]\s*(.+)")
+_VERSION = re.compile(r"refimpl[-_ ]trace\W*(?:v|version)?\W*([\w.]*)", re.I)
+_JSON = re.compile(r"^[ \t]*(\[\s*)?\{", re.M)
+_OBJECT_OR_LINE = re.compile(r'\{(?:"(?:[^"\\\n]|\\.)*+"|[^{}"])*+\}|[^\s,\[\]].*')
 _INDEX = re.compile(r"(?<=[A-Za-z])[(\[] *(\d+) *[)\]]")  # x(1) and x[1]
-_NOISE = re.compile(r"""(?<=nan)\(ind\)|(?:Float\d\d|Any)?[\[\]()"']""")
+_NOISE = re.compile(r"""(?<=nan)\(ind\)|(?:Float\d\d|Any|np\.\w+|array)?[\[\]()"']""")
 _TOUCHING = re.compile(r"(?<=\d)(?=-\d*\.)")  # a minus sign that fills its Fortran field
 _SEPARATOR = re.compile(r"\s*[,;=:|]\s*|\s+")
-_NAME = re.compile(r"[^\W\d][\w.^²%-]*")
+_OTHER_SEPARATOR = re.compile(r'[\d"] *[;|]|\d[ \t]+-?\d|\d",|,"-?\d')  # than a bare comma
+_SEPARATING_COMMA = re.compile(r"\[|[.,]\d[-+\w]*,-?\d|\d,-|\d,\d+\.")  # in a list, or beside another decimal mark
+_BRACKETED = re.compile(r"(?<![\w=])\(\d[\d.eE+-]*\)")
+_NAME = re.compile(r"[^\W\d][\w.^%-]*")
 _NUMBERED = re.compile(r"(.*?[^\W\d])_?(\d{1,9})")
 
 
@@ -28,17 +40,90 @@ def cells(text: str) -> list[str]:
     return _SEPARATOR.split(text.strip())
 
 
-def records(lines: list[Line], last_comment: str) -> Iterator[tuple[int, Record]]:
-    """Each record with its line's number. The first line decides the form."""
+def parse(text: str) -> tuple[list[tuple[int, Record]], dict[str, str]]:
+    """Each record with its line's number, and the settings."""
+    text = re.sub("\r\n?", "\n", normalize("NFKC", text)).replace("\N{MINUS SIGN}", "-")
+    lines, settings, header = _sorted_lines(text)
+    end = text.count("\n") + 1
+    if not (lines and (records := list(_records(lines, header)))):
+        raise ValueError(f"line {end}: the trace ends before its first row of numbers")
+    if lines[-1][0] == end and not lines[-1][1].endswith("}"):
+        _refuse_cut_number(lines)
+    return records, settings
+
+
+def _lines(text: str) -> Iterator[Line]:
+    """A JSON object counts as one line, however it is laid out, and may stand in an array."""
+    number, place = 1, 0
+    for found in _OBJECT_OR_LINE.finditer(text) if _JSON.search(text) else re.finditer(".+", text):
+        number += text.count("\n", place, found.start())
+        place = found.start()
+        yield number, found[0].strip()
+
+
+def _sorted_lines(whole: str) -> tuple[list[Line], dict[str, str], str]:
+    """The lines that hold data, the settings in the others, and the plain comment just above the data."""
+    lines: list[Line] = []
+    settings: dict[str, str] = {}
+    header = ""
+    for number, text in _lines(whole):
+        version = None if lines else _VERSION.search(text)
+        if version and version[1].removesuffix(".0") != str(VERSION):
+            raise ValueError(f"line {number}: this refimpl reads traces of version {VERSION}, not {version[1]!r}")
+        if comment := _COMMENT.fullmatch(text):
+            if setting := _SETTING.fullmatch(comment[1]):
+                settings[setting[1].lower()] = setting[2]
+            elif not lines and not version:
+                header = comment[1]
+        elif version or (not lines and text.startswith("{") and '"problem"' in text):
+            settings |= _json_settings(number, text)
+        elif not _IDLE.fullmatch(text):
+            lines.append((number, text))
+    return lines, settings, header
+
+
+def _json_settings(number: int, text: str) -> dict[str, str]:
+    try:
+        return {name.lower(): str(value) for name, value in json.loads(text).items() if not _VERSION.match(name)}
+    except (ValueError, AttributeError, RecursionError):
+        raise ValueError(
+            f"line {number}: the version and settings belong in comments, or in one complete JSON object"
+        ) from None
+
+
+def _refuse_cut_number(lines: list[Line]) -> None:
+    """A last line without its line break may end in half a number, which would pass for another number."""
+    endings = (cells(text)[-1].lower().partition(".")[2] for _, text in lines[-4:])
+    *earlier, last = (re.sub(r"\d", "0", ending).replace("-", "+") for ending in endings)
+    forms = [form for form in earlier if form]
+    cut = forms and all(form.startswith(last) and form != last for form in forms)
+    if cut and (len(set(forms)) == 1 < len(forms) or "e" in forms[-1] or "d" in forms[-1]):
+        raise ValueError(f"line {lines[-1][0]} seems cut off in its last number; if it is whole, end it with a newline")
+
+
+def _records(lines: list[Line], last_comment: str) -> Iterator[tuple[int, Record]]:
+    """The first line decides the form."""
     if lines[0][1].startswith("{"):
         return ((number, _json(number, text)) for number, text in lines)
-    lines = _without_remarks(lines)
-    first = [cell for cell in cells(lines[0][1]) if cell]
-    if not any(map(NUMBER.fullmatch, first)) and not lines[0][1].endswith("="):
-        return _table(lines[0][0], first, lines[1:])
-    if _starts_with_name(lines[0][1]):
+    lines = _plain_numbers(_without_remarks(lines))
+    start, text = lines[0]
+    first = [cell for cell in cells(text) if cell]
+    if not any(map(NUMBER.fullmatch, first)) and not text.endswith("="):
+        return _table(start, first, lines[1:])
+    if _starts_with_name(text):
         return _labelled_rows(lines)
-    return _table(lines[0][0] - 1, [cell for cell in cells(last_comment) if cell] or ["x"], lines)  # as savetxt writes
+    return _table(start - 1, [cell for cell in cells(last_comment) if cell] or ["x"], lines)  # as savetxt writes
+
+
+def _plain_numbers(lines: list[Line]) -> list[Line]:
+    """A comma between digits is the decimal mark if something else separates the numbers."""
+    whole = "\n".join(text for _, text in lines)
+    if (found := _BRACKETED.search(whole)) and not re.search(r"(?<!\w)-[.\d]", whole):
+        number = lines[whole.count("\n", 0, found.start())][0]
+        raise ValueError(f"line {number}: {found[0]} may be an accountant's negative; write a sign, or no brackets")
+    if _SEPARATING_COMMA.search(whole) or not _OTHER_SEPARATOR.search(whole):
+        return lines
+    return [(number, re.sub(r"(?<=\d),(?=\d)", ".", text)) for number, text in lines]
 
 
 def _without_remarks(lines: list[Line]) -> list[Line]:
@@ -136,8 +221,8 @@ def _flat(value: Any) -> Iterator[str]:
 
 def _number(cell: str, line: int, name: str) -> Token:
     if (found := token(cell)) is None:
-        hint = "; widen its format" if "**" in cell else ""
-        raise ValueError(f"line {line}, field {name[:40]!r}: {cell[:40]!r} is not a number{hint}")
+        hint = "widen its format" if "**" in cell else "start any title or remark with #"
+        raise ValueError(f"line {line}, field {name[:40]!r}: {cell[:40]!r} is not a number; {hint}")
     return found
 
 
