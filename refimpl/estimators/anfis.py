@@ -14,8 +14,8 @@ from refimpl.algorithms.anfis import AnfisStep, Data, Epoch, Penalty, StepSize, 
 from refimpl.estimators import partitions
 from refimpl.estimators.anfis_kernel import AnySugeno, kernel_epoch
 from refimpl.estimators.anfis_ridge import choose_ridge
-from refimpl.estimators.base import Regressor
-from refimpl.estimators.holdout import counted, holdout
+from refimpl.estimators.base import Regressor, counted_rows
+from refimpl.estimators.holdout import holdout
 from refimpl.estimators.scaling import standardise
 from refimpl.models.fuzzy_system import FuzzySystem
 from refimpl.models.fuzzy_words import named, rule_lines
@@ -24,7 +24,7 @@ from refimpl.models.sugeno import Sugeno
 from refimpl.models.sugeno_grid import FactorisedSugeno
 from refimpl.numerics.checks import Array, Seed, as_count, as_flag, as_number, as_rng, choose
 from refimpl.numerics.elementwise import saveable
-from refimpl.numerics.groups import repeats
+from refimpl.numerics.groups import number_labels, repeats
 from refimpl.numerics.membership import SHAPES, MembershipFunction, Memberships
 from refimpl.numerics.steps import Status
 from refimpl.solvers.early_stopping import EarlyStopping
@@ -130,11 +130,12 @@ class Anfis(Regressor):
         sample_weight : array, optional
             A weight of k counts a row's squared error k times. A row of weight 0 is left out altogether.
         """
-        rows, X, Y, groups, weights = counted(*self._training_data(X, y), groups, sample_weight)
+        X, Y = self._training_data(X, y)
+        groups = None if groups is None else number_labels(groups, len(X))
+        weights, X, Y, groups, rows = counted_rows(sample_weight, X, Y, groups, np.arange(len(X)))
         hybrid = choose({"hybrid": True, "backprop": False, "backpropagation": False}, self.method, "method")
         fraction, rng = self._setting("validation_fraction"), as_rng(self.random_state, "random_state")
-        lone = groups is not None and np.shape(groups) == (len(X),) and len(np.unique(np.asarray(groups))) == 1
-        if (groups is None or lone) and (fraction or self._setting("ridge") == "auto"):
+        if (groups is None or not np.ptp(groups)) and (fraction or self._setting("ridge") == "auto"):
             groups = repeats(X)
         training, held = holdout(len(X), fraction, rng, groups)
         self.validation_rows_, self.weighted_ = rows[held], weights is not None
@@ -234,7 +235,7 @@ class Anfis(Regressor):
     def _penalty(self, start: AnySugeno, data: Data, groups: Any) -> Penalty:
         ridge, pooling = self._setting("ridge"), as_number(self._setting("pooling"), "pooling", 0)
         if ridge == "auto":
-            return Penalty(choose_ridge(start, data, np.unique(groups, return_inverse=True)[1], pooling), pooling)
+            return Penalty(choose_ridge(start, data, number_labels(groups, len(data.X)), pooling), pooling)
         return Penalty(np.full(start.n_outputs, as_number(ridge, "ridge, unless it is 'auto',", 0)), pooling)
 
     def _train(

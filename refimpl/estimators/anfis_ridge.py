@@ -14,7 +14,7 @@ from refimpl.algorithms.anfis import Data
 from refimpl.estimators.anfis_kernel import AnySugeno, strengths
 from refimpl.models.sugeno_grid import overlap
 from refimpl.numerics.checks import Array, Indices
-from refimpl.numerics.groups import shuffled
+from refimpl.numerics.groups import sample
 
 RIDGES = np.logspace(-8, 4, 25)  # the candidates, for standardised data
 AS_GOOD = 0.05  # errors this close are a tie, and the larger ridge is safer on unusual mixes
@@ -24,7 +24,10 @@ SAMPLED_ROWS, SAMPLED_OF_A_GROUP = 600, 30
 def choose_ridge(system: AnySugeno, data: Data, labels: Indices, pooling: float) -> Array:
     """For each target, the largest candidate whose error (1) is about the least."""
     ridges = RIDGES * 10 ** np.round(np.log10(np.mean(data.roots**2)))  # they follow the size of the weights
-    rows = _sample(labels)
+    rows = np.arange(len(labels))
+    if len(rows) > SAMPLED_ROWS:
+        of_each = max(SAMPLED_OF_A_GROUP, SAMPLED_ROWS // (labels.max() + 1))
+        rows = sample(labels, SAMPLED_ROWS, of_each, np.random.default_rng(0))
     X, U, T = data.part(rows)
     Vs = strengths(system, X)
     errors = left_out_errors((overlap(Vs, Vs) + pooling) * (U @ U.T), T, labels[rows], ridges)
@@ -47,14 +50,3 @@ def left_out_errors(K: Array, Y: Array, labels: Indices, ridges: Array) -> Array
         errors = alpha[:, g] / A_gg if size == 1 else np.linalg.solve(A_gg, alpha[:, g])
         squares += (errors**2).sum(axis=(1, 2))
     return squares / len(K)
-
-
-def _sample(labels: Indices) -> Indices:
-    """Every row of a short table. Of a long one, groups in a fixed random order, and only so many rows of each."""
-    if len(labels) <= SAMPLED_ROWS:
-        return np.arange(len(labels))
-    rng = np.random.default_rng(0)
-    place = shuffled(labels, rng)
-    rows = np.argsort(place + rng.random(len(labels)))
-    within = np.arange(len(rows)) - np.searchsorted(place[rows], place[rows])
-    return rows[within < max(SAMPLED_OF_A_GROUP, SAMPLED_ROWS // (labels.max() + 1))][:SAMPLED_ROWS]

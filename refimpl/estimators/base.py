@@ -114,12 +114,12 @@ def paired(X: Array, y: ArrayLike) -> Array:
     return Y
 
 
-def counted_rows(sample_weight: ArrayLike | None, *tables: Array) -> tuple[Any, ...]:
-    """The checked weights, or None, and then each table. Rows of weight 0 are gone from them all."""
-    weights = as_weights(sample_weight, len(tables[0]))
+def counted_rows(sample_weight: ArrayLike | None, X: Array, *others: Any) -> tuple[Any, ...]:
+    """The checked weights, X and the other arrays, all without the rows of weight 0. None stays None."""
+    weights = as_weights(sample_weight, len(X))
     if weights is None or weights.all():
-        return weights, *tables
-    return tuple(table[weights > 0] for table in (weights, *tables))
+        return weights, X, *others
+    return tuple(None if part is None else part[weights > 0] for part in (weights, X, *others))
 
 
 def _weighted_r2(measured: Array, predicted: Array, weights: Array) -> float:

@@ -36,6 +36,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from refimpl.algorithms.backpropagation import Architecture
 from refimpl.estimators.base import Regressor
 from refimpl.estimators.evidence import ROUGH, Tests, choose_covariance
 from refimpl.estimators.kernel_ridge import kernel_ridge
@@ -45,9 +46,9 @@ from refimpl.estimators.scaling import standardise
 from refimpl.estimators.transforms import standard_inputs, target_asinh_transform, target_limits
 from refimpl.models.committee import Sum, weighted_sum
 from refimpl.models.maps import Chain, Linear, Model, SideBySide
-from refimpl.models.network import Architecture, FeedForward
-from refimpl.numerics.checks import EPS, Array, Indices, Seed, as_labels, as_rng, as_weights
-from refimpl.numerics.groups import deal, number_rows, repeats
+from refimpl.models.network import FeedForward
+from refimpl.numerics.checks import EPS, Array, Indices, Seed, as_rng, as_weights
+from refimpl.numerics.groups import deal, number_labels, number_rows, repeats
 
 # These constants and the exponents were chosen on the tables of tests/benchmarks/accuracy.py, all taken together.
 ROUNDS = ((12, 12), (4, 25), (12, 15), (8, 25), (8, 50))  # hidden units and epochs: noisy tables favour short runs
@@ -121,7 +122,10 @@ class Committee(Regressor):
         """
         X, Y = self._training_data(X, y)
         rng = as_rng(self.random_state, "random_state")
-        labels = np.column_stack([_numbered(groups, len(X)), _numbered(sources, len(X))])
+        labels = np.zeros((len(X), 2))
+        for column, name, given in zip(labels.T, ("groups", "sources"), (groups, sources), strict=True):
+            if given is not None:
+                column[:] = number_labels(np.asarray(given).astype(str), len(X), name)
         rows, weights = _distinct(np.hstack([X, Y, labels]), as_weights(sample_weight, len(X)))
         X, Y = X[rows], Y[rows]
         mixes, origins = (number_rows(column[:, None]) for column in labels[rows].T)
@@ -130,12 +134,6 @@ class Committee(Regressor):
         tests = Tests(inputs.predict(X), Y[:, 0], origins if origins.any() else mixes, mixes, weights)
         self.model_ = Chain((*inputs.stages, SideBySide(tuple(_fit_target(tests, y[:, None], rng) for y in Y.T))))
         return self
-
-
-def _numbered(labels: ArrayLike | None, rows: int) -> Indices:
-    if labels is None:
-        return np.zeros(rows, dtype=np.intp)
-    return np.unique(as_labels(labels, rows).astype(str), return_inverse=True)[1]
 
 
 def _distinct(table: Array, weights: Array | None) -> tuple[Indices, Array]:

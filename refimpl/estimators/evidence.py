@@ -23,7 +23,7 @@ import numpy as np
 from refimpl.models.kernel import SourceTerms, Steps, kernel_among
 from refimpl.numerics.checks import Array, Indices
 from refimpl.numerics.damped_normal import inverse_factor
-from refimpl.numerics.groups import number_rows, shuffled
+from refimpl.numerics.groups import number_rows, places, shuffled
 from refimpl.solvers.descent import descend
 from refimpl.solvers.objective import Objective
 from refimpl.solvers.rate_rules import Resilient
@@ -173,8 +173,7 @@ def _steps(Z: Array) -> tuple[Steps, Indices]:
     counts[counts == 1] = 0  # a single step is no different from the wide one
     j = np.repeat(np.arange(d), counts)
     widths = np.ptp(Z, axis=0)[j] / counts[j]
-    places = np.arange(len(j)) - np.searchsorted(j, j)
-    knots = Z.min(axis=0)[j] + widths * (places + 0.5)
+    knots = Z.min(axis=0)[j] + widths * (places(j) + 0.5)
     steps = Steps(
         d,
         columns=np.concatenate([np.arange(d), j]),
@@ -189,7 +188,7 @@ def _blocks(tests: Tests, rng: np.random.Generator) -> list[Indices]:
     """Sources are cut into pieces. A sample of the pieces is lined up along its principal axis, and cut into blocks."""
     order = np.lexsort([tests.mixes, tests.sources])
     place = np.empty_like(order)
-    place[order] = np.arange(len(order)) - np.searchsorted(tests.sources[order], tests.sources[order])
+    place[order] = places(tests.sources[order])
     pieces = number_rows(np.column_stack([tests.sources, place // PIECE_ROWS]))
     rows = np.argsort(shuffled(pieces, rng), kind="stable")[: BLOCKS * BLOCK_ROWS]
     Z, pieces = tests.Z[rows], pieces[rows]

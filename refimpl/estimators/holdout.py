@@ -5,18 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from refimpl.numerics.checks import Array, Indices, as_labels, as_number, as_weights
-from refimpl.numerics.groups import shuffled
-
-
-def counted(
-    X: Array, Y: Array, groups: ArrayLike | None, sample_weight: ArrayLike | None
-) -> tuple[Indices, Array, Array, ArrayLike | None, Array | None]:
-    """The numbers of the rows whose weight is above 0, and those rows of X, Y, the groups and the weights."""
-    if (weights := as_weights(sample_weight, len(X))) is None:
-        return np.arange(len(X)), X, Y, groups, None
-    rows = np.flatnonzero(weights)
-    return rows, X[rows], Y[rows], None if groups is None else as_labels(groups, len(X))[rows], weights[rows]
+from refimpl.numerics.checks import Indices, as_number
+from refimpl.numerics.groups import number_labels, shuffled
 
 
 def holdout(
@@ -33,19 +23,13 @@ def holdout(
     """
     if as_number(fraction, "validation_fraction", 0, 1) == 1:
         raise ValueError("validation_fraction must be below 1, or no row is left to train on")
-    given = None if groups is None else as_labels(groups, rows)
+    labels = np.arange(rows) if groups is None else number_labels(groups, rows)
     if fraction == 0:
         return np.arange(rows), np.arange(0)
-    labels = np.arange(rows) if given is None else _numbered(given)
     place = shuffled(labels, rng)  # of each row's group in the queue
     taken = np.cumsum(np.bincount(place))[:-1]
     count = 1 + np.argmin(np.abs(taken - fraction * rows)) if len(taken) else 0
     return np.flatnonzero(place >= count), np.flatnonzero(place < count)
-
-
-def _numbered(groups: np.ndarray) -> Indices:
-    """Labels as 0, 1, 2 and so on. A mixture of words, numbers and None is compared as text."""
-    return np.unique(groups.astype(str) if groups.dtype == object else groups, return_inverse=True)[1]
 
 
 def given_split(rows: int, split: Sequence[ArrayLike]) -> tuple[Indices, Indices]:

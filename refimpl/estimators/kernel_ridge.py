@@ -20,7 +20,8 @@ import numpy as np
 from refimpl.estimators.evidence import Covariance, Tests
 from refimpl.models.kernel import KernelSum, kernel
 from refimpl.numerics.checks import Array, Indices
-from refimpl.numerics.groups import shuffled
+from refimpl.numerics.damped_normal import inverse_factor
+from refimpl.numerics.groups import sample
 
 UNEXPLAINED = 0.2  # centres are added until no row's unexplained variance is above this share of its noise
 
@@ -32,7 +33,7 @@ ROWS, SOURCE_ROWS, BLOCK_ROWS = 10_000, 1000, 100
 def kernel_ridge(tests: Tests, covariance: Covariance, rng: np.random.Generator, most: int | None = None) -> KernelSum:
     """Equation (2), with at most this many centres."""
     level, trend, steps, terms = covariance
-    tests = tests[_sample(tests.sources, rng)]
+    tests = tests[sample(tests.sources, ROWS, SOURCE_ROWS, rng)]
     U = steps.predict(tests.Z)
     centres, L = _pivoted_cholesky(U, level, trend, UNEXPLAINED * (terms.mix + terms.noise), most or CENTRES)
     gram, moments = np.eye(len(centres)), np.zeros(len(centres))
@@ -40,9 +41,10 @@ def kernel_ridge(tests: Tests, covariance: Covariance, rng: np.random.Generator,
         block, factor = tests[rows], L[rows]
         B = terms.covariance(block.Z, block.mixes, block.weights) * np.equal.outer(block.sources, block.sources)
         B += level + trend * kernel(U[rows], U[rows]) - factor @ factor.T
-        whitened = factor.T @ np.linalg.inv(B)
-        gram += whitened @ factor
-        moments += whitened @ block.y
+        whiten = inverse_factor(B)  # B⁻¹ = whiten' whiten
+        whitened = whiten @ factor
+        gram += whitened.T @ whitened
+        moments += whitened.T @ (whiten @ block.y)
     weights = np.linalg.solve(L[centres].T, np.linalg.solve(gram, moments))
     return KernelSum(steps, tests.Z[centres], trend * weights, float(level * weights.sum()))
 
@@ -62,15 +64,6 @@ def _pivoted_cholesky(U: Array, level: float, trend: float, tolerance: float, mo
         unexplained -= columns[k] ** 2
         centres.append(i)
     return centres, columns[: len(centres)].T
-
-
-def _sample(sources: Indices, rng: np.random.Generator) -> Indices:
-    """At most ROWS rows, source after source, and at most SOURCE_ROWS of each."""
-    rows = rng.permutation(len(sources))
-    queue = shuffled(sources, rng)[rows]
-    order = np.argsort(queue, kind="stable")
-    place = np.arange(len(rows)) - np.searchsorted(queue[order], queue[order])
-    return rows[order][place < SOURCE_ROWS][:ROWS]
 
 
 def _blocks(sources: Indices) -> list[Indices]:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from refimpl.algorithms.backpropagation import Architecture
-from refimpl.estimators.base import Regressor
-from refimpl.estimators.holdout import counted, given_split, holdout
+from refimpl.estimators.base import Regressor, counted_rows
+from refimpl.estimators.holdout import given_split, holdout
 from refimpl.estimators.network_descent import network_objective
 from refimpl.estimators.network_least_squares import FIRST_DAMPING, NetworkLeastSquares, bayesian_problem
 from refimpl.estimators.samples import Samples
@@ -22,6 +22,7 @@ from refimpl.models.network import FeedForward
 from refimpl.models.starts import STARTS
 from refimpl.numerics.activations import Activation, as_activation
 from refimpl.numerics.checks import Array, Indices, Seed, as_count, as_flag, as_number, as_rng, as_vector, choose
+from refimpl.numerics.groups import number_labels
 from refimpl.numerics.steps import Status, Step
 from refimpl.solvers.damping import Marquardt, More, Nielsen, as_rule
 from refimpl.solvers.descent import descend
@@ -139,7 +140,8 @@ class Network(Regressor):
         X, Y = self._training_data(X, y)
         trainer, rng = self._trainer(), as_rng(self.random_state, "random_state")
         given = None if split is None else given_split(len(X), split)
-        rows, X, Y, groups, weights = counted(X, Y, groups, sample_weight)
+        groups = None if groups is None else number_labels(groups, len(X))
+        weights, X, Y, groups, rows = counted_rows(sample_weight, X, Y, groups, np.arange(len(X)))
         fraction = (0 if trainer == "bayes" else 0.15) if self.validation_fraction is None else self.validation_fraction
         parts = [np.isin(rows, part).nonzero()[0] for part in given] if given else None
         training, held = parts or holdout(len(X), fraction, rng, groups)

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from refimpl.models.kernel import ROWS
 from refimpl.models.maps import Model, shared_width
 from refimpl.models.network import FeedForward
 from refimpl.numerics.checks import Array
-
-ROWS = 512  # that `Sum` hands its parts at a time, as a committee has hundreds of hidden units for each
 
 
 def weighted_sum(members: Sequence[FeedForward], shares: Array) -> FeedForward:
@@ -72,5 +71,5 @@ class Sum:
         return shared_width(self.parts, "n_outputs")
 
     def predict(self, X: Array) -> Array:
-        blocks = (X[n : n + ROWS] for n in range(0, len(X), ROWS))
+        blocks = (X[n : n + ROWS] for n in range(0, len(X), ROWS))  # each row meets hundreds of hidden units
         return np.vstack([np.sum([part.predict(block) for part in self.parts], axis=0) for block in blocks])

@@ -1,11 +1,24 @@
 """Rows that belong together: how they are numbered, joined and dealt into folds."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from refimpl.numerics.checks import Array, Indices
 
 PROBED_ROWS = 600  # enough to show which column varies within a series
 FEWEST_SERIES, LONGEST_SERIES = 10, 10  # fewer or longer series are the levels of a factor; by judgement
+
+
+def number_labels(labels: ArrayLike, rows: int, name: str = "groups") -> Indices:
+    """A user's labels, one a row, as numbers from 0. A mixture of words, numbers and None is compared as text.
+
+    >>> number_labels(["B", "A", None, "B"], 4).tolist()
+    [1, 0, 2, 1]
+    """
+    given = np.asarray(labels)
+    if given.shape != (rows,):
+        raise ValueError(f"{name} must have one label for each of the {rows} rows, but has shape {given.shape}")
+    return np.unique(given.astype(str) if given.dtype == object else given, return_inverse=True)[1]
 
 
 def number_rows(X: Array) -> Indices:
@@ -66,6 +79,23 @@ def spreads(x: Array, groups: Indices) -> Array:
 def shuffled(groups: Indices, rng: np.random.Generator) -> Indices:
     """Each row's place in a queue of the groups, numbered from 0, in random order."""
     return rng.permutation(groups.max() + 1)[groups]
+
+
+def places(ordered: Indices) -> Indices:
+    """For sorted labels, each row's place in its own group.
+
+    >>> places(np.array([0, 0, 0, 1, 4, 4])).tolist()
+    [0, 1, 2, 0, 0, 1]
+    """
+    return np.arange(len(ordered)) - np.searchsorted(ordered, ordered)
+
+
+def sample(groups: Indices, most: int, most_of_each: int, rng: np.random.Generator) -> Indices:
+    """At most so many rows, group after group in random order, and at most so many of each group."""
+    rows = rng.permutation(len(groups))
+    queue = shuffled(groups, rng)[rows]
+    order = np.argsort(queue, kind="stable")
+    return rows[order][places(queue[order]) < most_of_each][:most]
 
 
 def deal(groups: Indices, folds: int, rng: np.random.Generator) -> Indices:

@@ -137,6 +137,13 @@ def test_auto_keeps_the_system_small(rows, inputs, most):
     assert anfis.score(X, y) > 0.3
 
 
+def test_labels_may_be_a_mixture_with_gaps():
+    labels = np.array([None, "B", 3, "mix 4"] * 20, dtype=object)
+    mixed, text = (Anfis(max_epochs=2, random_state=0).fit(*surface(), groups=g) for g in (labels, labels.astype(str)))
+    assert len(set(labels[mixed.validation_rows_])) == 1
+    assert np.array_equal(mixed.ridge_, text.ridge_)
+
+
 def test_a_lone_group_still_stops():
     assert len(Anfis(max_epochs=2).fit(*surface(), groups=np.zeros(80)).validation_rows_) == 16
 

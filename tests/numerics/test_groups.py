@@ -6,11 +6,20 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from refimpl.numerics.groups import deal, join, number_rows, repeats, spreads
+from refimpl.numerics.groups import deal, join, number_rows, repeats, sample, spreads
 
 
 def test_equal_rows_and_equal_gaps_share_a_number():
     assert number_rows(np.array([[1, np.nan], [0, 2], [1, np.nan], [1, 2]])).tolist() == [2, 0, 2, 1]
+
+
+@given(st.lists(st.integers(0, 5), min_size=1, max_size=40), st.integers(1, 40), st.integers(1, 10))
+def test_a_sample_keeps_to_both_limits_and_takes_all_that_they_allow(labels, most, of_each):
+    groups = np.array(labels)
+    rows = sample(groups, most, of_each, np.random.default_rng(0))
+    assert len(set(rows)) == len(rows) == min(most, np.minimum(np.bincount(groups), of_each).sum())
+    assert np.bincount(groups[rows]).max() <= of_each
+    assert np.count_nonzero(np.diff(groups[rows])) == len(set(groups[rows])) - 1
 
 
 def test_join_and_spreads():
