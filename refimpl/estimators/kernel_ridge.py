@@ -18,7 +18,7 @@ every row is a centre.
 import numpy as np
 
 from refimpl.estimators.evidence import Covariance, Tests
-from refimpl.models.kernel import KernelSum, kernel
+from refimpl.models.kernel import KernelSum, kernel, kernel_among, kernel_with
 from refimpl.numerics.checks import Array, Indices
 from refimpl.numerics.damped_normal import inverse_factor
 from refimpl.numerics.groups import sample
@@ -28,6 +28,7 @@ UNEXPLAINED = 0.2  # centres are added until no row's unexplained variance is ab
 # These bound the time, the memory and the size of the formula.
 CENTRES = 600
 ROWS, SOURCE_ROWS, BLOCK_ROWS = 10_000, 1000, 100
+SHORTLIST = 150  # rows among which the next centres are sought. It changes the time, and not the centres
 
 
 def kernel_ridge(tests: Tests, covariance: Covariance, rng: np.random.Generator, most: int | None = None) -> KernelSum:
@@ -35,7 +36,7 @@ def kernel_ridge(tests: Tests, covariance: Covariance, rng: np.random.Generator,
     level, trend, steps, terms = covariance
     tests = tests[sample(tests.sources, ROWS, SOURCE_ROWS, rng)]
     U = steps.predict(tests.Z)
-    centres, L = _pivoted_cholesky(U, level, trend, UNEXPLAINED * (terms.mix + terms.noise), most or CENTRES)
+    centres, L = _centres(U, level, trend, UNEXPLAINED * (terms.mix + terms.noise), most or CENTRES)
     gram, moments = np.eye(len(centres)), np.zeros(len(centres))
     for rows in _blocks(tests.sources):
         block, factor = tests[rows], L[rows]
@@ -49,21 +50,41 @@ def kernel_ridge(tests: Tests, covariance: Covariance, rng: np.random.Generator,
     return KernelSum(steps, tests.Z[centres], trend * weights, float(level * weights.sum()))
 
 
-def _pivoted_cholesky(U: Array, level: float, trend: float, tolerance: float, most: int) -> tuple[list[int], Array]:
-    """The centres, and L. There is always one centre."""
-    squares = np.einsum("ik,ik->i", U, U)
+def _centres(U: Array, level: float, trend: float, tolerance: float, most: int) -> tuple[list[int], Array]:
+    """The centres, and L. There is always one centre.
+
+    A row's unexplained variance can only fall. So a shortlist of the worst rows holds the next pivots, until its own
+    worst is no worse than the first row left out was. Their columns of L then come from one matrix product.
+    """
     unexplained = np.full(len(U), level + trend)
     centres: list[int] = []
-    columns = np.zeros((min(most, len(U)), len(U)))
-    for k in range(len(columns)):
-        i = int(unexplained.argmax())
-        if centres and unexplained[i] <= tolerance:
+    Lt = np.empty((min(most, len(U)), len(U)))
+    against_all = kernel_with(U)
+    while (k := len(centres)) < len(Lt) and (not centres or unexplained.max() > tolerance):
+        shortlist, others = np.split(np.argsort(-unexplained, kind="stable"), [SHORTLIST])
+        known = Lt[:k, shortlist]
+        rest = level + trend * kernel_among(U[shortlist]) - known.T @ known
+        pivots = _pivots(rest, unexplained[others].max(initial=tolerance), len(Lt) - k)
+        new = level + trend * against_all(U[shortlist[pivots]]) - known[:, pivots].T @ Lt[:k]
+        Lt[k : k + len(pivots)] = columns = inverse_factor(rest[np.ix_(pivots, pivots)]) @ new
+        unexplained -= np.einsum("ki,ki->i", columns, columns)
+        centres += shortlist[pivots].tolist()
+    return centres, Lt[: len(centres)].T
+
+
+def _pivots(K: Array, tolerance: float, most: int) -> list[int]:
+    """Cholesky's factorisation, always on the largest diagonal entry that is left, until none is above the tolerance."""
+    diagonal = K.diagonal().copy()
+    pivots: list[int] = []
+    Lt = np.empty((min(most, len(K)), len(K)))
+    for k in range(len(Lt)):
+        i = int(diagonal.argmax()) if pivots else 0  # the rows come in order
+        if pivots and diagonal[i] <= tolerance:
             break
-        column = level + trend / (1 + squares + squares[i] - 2 * (U @ U[i]))
-        columns[k] = (column - columns[:k, i] @ columns[:k]) / np.sqrt(unexplained[i])
-        unexplained -= columns[k] ** 2
-        centres.append(i)
-    return centres, columns[: len(centres)].T
+        Lt[k] = (K[i] - Lt[:k, i] @ Lt[:k]) / np.sqrt(diagonal[i])
+        diagonal -= Lt[k] ** 2
+        pivots.append(i)
+    return pivots
 
 
 def _blocks(sources: Indices) -> list[Indices]:

@@ -12,8 +12,9 @@ A single wide step is nearly x_j itself, and makes (1) smooth in that input. Wit
 counts the steps between two rows, and so grows as |x_j - x_j'|. That is the city-block distance of a rough function.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -61,7 +62,18 @@ class Steps:
 
 def kernel(U: Array, V: Array) -> Array:
     """Equation (1) between the rows of two matrices of features."""
-    return _reciprocal(U, _right_factor(V))
+    return kernel_with(V)(U)
+
+
+def kernel_with(V: Array) -> Callable[[Array], Array]:
+    """The same as a function of U. As 1 + |u - v|² = (u, 1, |u|²) · (-2v, 1 + |v|², 1), it is one matrix product."""
+    right = np.vstack([-2 * V.T, 1 + np.einsum("ik,ik->i", V, V), np.ones(len(V))])
+    return partial(_reciprocal, right=right)
+
+
+def _reciprocal(U: Array, right: Array) -> Array:
+    K = np.column_stack([U, np.ones(len(U)), np.einsum("ik,ik->i", U, U)]) @ right
+    return np.reciprocal(K, out=K)
 
 
 def kernel_among(U: Array) -> Array:
@@ -71,16 +83,6 @@ def kernel_among(U: Array) -> Array:
     K *= -2
     K += halves
     K += halves[:, None]
-    return np.reciprocal(K, out=K)
-
-
-def _right_factor(V: Array) -> Array:
-    return np.vstack([-2 * V.T, 1 + np.einsum("ik,ik->i", V, V), np.ones(len(V))])
-
-
-def _reciprocal(U: Array, right: Array) -> Array:
-    """1 + |u - v|² = (u, 1, |u|²) · (-2v, 1 + |v|², 1), so one matrix product gives every denominator."""
-    K = np.column_stack([U, np.ones(len(U)), np.einsum("ik,ik->i", U, U)]) @ right
     return np.reciprocal(K, out=K)
 
 
@@ -104,12 +106,12 @@ class KernelSum:
         return self.steps.n_inputs
 
     @cached_property
-    def _right(self) -> Array:
-        return _right_factor(self.steps.predict(self.centres))
+    def _with_centres(self) -> Callable[[Array], Array]:
+        return kernel_with(self.steps.predict(self.centres))
 
     def predict(self, X: Array) -> Array:
         blocks = (self.steps.predict(X[n : n + ROWS]) for n in range(0, len(X), ROWS))
-        return self.bias + np.concatenate([_reciprocal(U, self._right) @ self.weights for U in blocks])[:, None]
+        return self.bias + np.concatenate([self._with_centres(U) @ self.weights for U in blocks])[:, None]
 
 
 @dataclass(frozen=True, eq=False)

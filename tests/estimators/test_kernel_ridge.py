@@ -4,6 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy.linalg.lapack import dpstrf
 from scipy.optimize import approx_fprime
 from scipy.spatial.distance import cdist
 from scipy.stats import multivariate_normal
@@ -56,6 +57,16 @@ def test_with_every_row_a_centre_it_is_kernel_ridge(small, monkeypatch):
     expected = KernelRidge(alpha=0, kernel="precomputed").fit(K + S, tests.y).predict(K)
     model = kernel_ridge.kernel_ridge(tests, objective.covariance(p), np.random.default_rng(0))
     np.testing.assert_allclose(model.predict(tests.Z)[:, 0], expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("shortlist", [1, 7, 1000])
+def test_the_centres_are_the_pivots_of_lapack(shortlist, monkeypatch):
+    monkeypatch.setattr(kernel_ridge, "SHORTLIST", shortlist)
+    U = np.random.default_rng(0).normal(size=(120, 2))
+    factor, pivots, rank, _ = dpstrf(0.5 + 2 / (1 + cdist(U, U, "sqeuclidean")), tol=0.01, lower=True)
+    centres, L = kernel_ridge._centres(U, 0.5, 2.0, 0.01, 600)
+    assert 20 < rank < 120 and centres == (pivots[:rank] - 1).tolist()
+    np.testing.assert_allclose(L[pivots - 1], np.tril(factor)[:, :rank], atol=1e-10)
 
 
 def test_the_evidence_finds_the_variances_and_the_input_that_matters():
