@@ -73,7 +73,7 @@ def _centres(U: Array, level: float, trend: float, tolerance: float, most: int) 
 
 
 def _pivots(K: Array, tolerance: float, most: int) -> list[int]:
-    """Cholesky's factorisation, always on the largest diagonal entry that is left, until none is above the tolerance."""
+    """Cholesky's factorisation, always on the largest diagonal entry left, until none is above the tolerance."""
     diagonal = K.diagonal().copy()
     pivots: list[int] = []
     Lt = np.empty((min(most, len(K)), len(K)))
