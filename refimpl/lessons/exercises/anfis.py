@@ -1,18 +1,17 @@
 """The exercises on ANFIS: its layers, the consequents, and hybrid learning."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from refimpl.audit.crosscheck.check import build
-from refimpl.audit.crosscheck.problem import Problem, Row
-from refimpl.estimators.ridge import Ridge
-from refimpl.lessons.exercises.exercise import Exercise, Function, Solved
-from refimpl.lessons.exercises.marking import CrossChecked, Iterated, Slips, Values
-from refimpl.lessons.exercises.results import Shapes
+from refimpl.algorithms.anfis import Data, Penalty, System, hybrid_epoch
+from refimpl.lessons.exercises.exercise import Arguments, Exercise, Function
+from refimpl.lessons.exercises.solved import Iterated, Posed, Solved, Values
 from refimpl.lessons.exercises.starter import Starter
 from refimpl.numerics.checks import Array
+from refimpl.numerics.membership import Memberships
 
 LAYERS = Starter(
     "anfis",
@@ -53,46 +52,64 @@ LAYERS = Starter(
 )
 
 
-class AnfisLayers(CrossChecked):
-    starter, sizes = LAYERS, [(7, 2, 4), (5, 3, 2), (6, 1, 5), (2, 2, 3), (10, 4, 2)]
-    layers = {"degrees": "mu", "strengths": "w", "normalised": "v", "output": "y"}
+def grid(n: int, m: int) -> Array:
+    """A rule for each combination of memberships."""
+    return np.array(list(np.ndindex((m,) * n)))
 
-    def draw(self, rng: Generator, N: int, n: int, m: int) -> tuple[Row, Shapes]:
-        premises = np.stack([rng.uniform(*limits, (n, m)) for limits in [(0.9, 1.8), (0.7, 1.7), (-1, 1)]], axis=2)
-        rules, R = np.array(list(np.ndindex((m,) * n))), m**n
-        given = {"X": rng.uniform(-1.5, 1.5, (N, n)), "premises": premises, "rules": rules}
-        return given | {"p": rng.uniform(-3, 3, (R, n + 1))}, {"mu": (N, n, m), "w": (N, R), "v": (N, R), "y": (N,)}
 
-    def pose(self, v: Values) -> tuple[Problem, list[Row]]:
-        given = {
-            "X": v.X,
-            "y": v.X[:, 0],
-            "memberships": v.premises.shape[1],
-            "premises": v.premises,
-            "consequents": v.p,
-        }
-        return build("anfis-layers", given), [{part: vars(v)[name] for part, name in self.layers.items()}]
+def system(rng: Generator, N: int, n: int, m: int) -> tuple[Array, Array, Array, Array]:
+    premises = np.stack([rng.uniform(*limits, (n, m)) for limits in [(0.9, 1.8), (0.7, 1.7), (-1, 1)]], axis=2)
+    return rng.uniform(-1.5, 1.5, (N, n)), premises, grid(n, m), rng.uniform(-3, 3, (m**n, n + 1))
 
-    def slips(self, v: Values) -> Slips:
-        a, b, c = np.moveaxis(v.premises, 2, 0)
-        for text, premises in {
-            "the bell's centre c is added, not subtracted": (a, b, -c),
-            "the bell's width a multiplies, where it should divide": (1 / a, b, c),
-            "b is outside the bell's exponent; ** binds more tightly than *": (a / b**0.5, b**0, c),
-            "the bell's a and b are swapped": (b, a, c),
-            "the bell's exponent is always 2, whatever b is": (a, b**0, c),
-        }.items():
-            yield text, {"premises": np.stack(premises, axis=2)}
-        yield "these are the reciprocals of the degrees", {"mu": 1 / v.mu}
-        yield "y is weighted by strengths that are not normalised", {"y": v.y / v.w.sum(axis=1)}
-        yield "y is divided by the number of rules, though its weights add up to 1", {"y": v.y * len(v.p)}
-        yield "the strengths are normalised twice", {"y": v.y * v.w.sum(axis=1)}
-        yield "the strengths are divided by one sum over all samples", {"v": v.v * v.w.sum() / v.w.sum(axis=1)[:, None]}
-        yield "the strengths are divided by the greatest", {"v": v.v * (v.w.max(axis=1) / v.w.sum(axis=1))[:, None]}
 
-    def quantity(self, part: str, entry: int, v: Values) -> str:
-        return f"{self.layers[part]}, the {part}{' strengths' * (part == 'normalised')}"
+def bell(x: Array, a: Array, b: Any, c: Array) -> Array:
+    return 1 / (1 + np.abs((x - c) / a) ** (2 * b))
 
+
+def layers(
+    X: Array,
+    premises: Array,
+    rules: Array,
+    p: Array,
+    degree: Function = bell,
+    total: Function = lambda w: w.sum(axis=1, keepdims=True),
+    weights: Function = lambda w, v: v,
+) -> tuple[Array, Array, Array, Array]:
+    mu = degree(X[:, :, None], *np.moveaxis(premises, 2, 0))
+    w = mu[:, np.arange(X.shape[1]), rules].prod(axis=2)
+    v = w / total(w)
+    f = X @ p[:, :-1].T + p[:, -1]
+    return mu, w, v, np.sum(weights(w, v) * f, axis=1)
+
+
+def named_layers(mu: Array, w: Array, v: Array, y: Array) -> dict[str, Array]:
+    return {"mu, the degrees": mu, "w, the strengths": w, "v, the normalised strengths": v, "y, the output": y}
+
+
+def pose_layers(v: Values) -> Posed:
+    given = {"X": v.X, "y": v.X[:, 0], "memberships": v.premises.shape[1], "premises": v.premises, "consequents": v.p}
+    return "anfis-layers", given, [{"degrees": v.mu, "strengths": v.w, "normalised": v.v, "output": v.y}]
+
+
+LAYER_SIZES = [(7, 2, 4), (5, 3, 2), (6, 1, 5), (2, 2, 3), (10, 4, 2)]
+WRONG_BELLS: dict[str, Function] = {
+    "the bell's centre c is added, not subtracted": lambda x, a, b, c: bell(x, a, b, -c),
+    "the bell's width a multiplies, where it should divide": lambda x, a, b, c: bell(x, 1 / a, b, c),
+    "b is outside the bell's exponent; ** binds more tightly than *": lambda x, a, b, c: bell(x, a / b**0.5, 1, c),
+    "the bell's a and b are swapped": lambda x, a, b, c: bell(x, b, a, c),
+    "the bell's exponent is always 2, whatever b is": lambda x, a, b, c: bell(x, a, 1, c),
+    "these are the reciprocals of the degrees": lambda x, a, b, c: 1 / bell(x, a, b, c),
+}
+LAYER_MISTAKES: dict[str, Function] = {
+    **{text: partial(layers, degree=degree) for text, degree in WRONG_BELLS.items()},
+    "the strengths are divided by one sum over all samples": partial(layers, total=np.sum),
+    "the strengths are divided by the greatest": partial(layers, total=lambda w: w.max(axis=1, keepdims=True)),
+    "y is weighted by strengths that are not normalised": partial(layers, weights=lambda w, v: w),
+    "y is divided by the number of rules, though its weights add up to 1": partial(
+        layers, weights=lambda w, v: v / v.shape[1]
+    ),
+    "the strengths are normalised twice": partial(layers, weights=lambda w, v: v * v / w),
+}
 
 CONSEQUENTS = Starter(
     "anfis",
@@ -118,6 +135,29 @@ CONSEQUENTS = Starter(
         p = [[2, 2], [4, 2]]""",
     {"X": "np.array([[1.0], [2.0]])", "y": "np.array([6.0, 12.0])", "v": "np.eye(2)", "ridge": "1.0"},
 )
+
+
+def with_strengths(rng: Generator, N: int, n: int, R: int, ridge: float) -> tuple[Array, Array, Array, float]:
+    return rng.uniform(-1.5, 1.5, (N, n)), rng.uniform(-3, 3, N), rng.dirichlet(np.ones(R), N), ridge
+
+
+def consequents(X: Array, y: Array, v: Array, ridge: float, place: int | None = None) -> Array:
+    """`place` is the constant's, by default the last."""
+    u = np.insert(X, X.shape[1] if place is None else place, 1, axis=1)
+    design = (v[:, :, None] * u[:, None, :]).reshape(len(X), -1)
+    root = ridge**0.5 * np.eye(design.shape[1])
+    return np.linalg.lstsq(np.vstack([design, root]), np.pad(y, (0, len(root))))[0].reshape(v.shape[1], -1)
+
+
+CONSEQUENT_SIZES = [(12, 1, 2, 0.3), (30, 2, 4, 0.01), (7, 3, 5, 2.0), (25, 2, 3, 0.7)]
+CONSEQUENT_MISTAKES: dict[str, Function] = {
+    "a rule's constant comes before its slopes": partial(consequents, place=0),
+    "the ridge is left out": lambda X, y, v, ridge: consequents(X, y, v, 0),
+    "the ridge enters as its square": lambda X, y, v, ridge: consequents(X, y, v, ridge**2),
+    "the squared errors are averaged, not summed": lambda X, y, v, ridge: consequents(X, y, v, ridge * len(y)),
+    "the strengths are left out": lambda X, y, v, ridge: consequents(X, y, v**0, ridge),
+}
+
 
 TRAINING = Starter(
     "anfis",
@@ -164,50 +204,47 @@ TRAINING = Starter(
 )
 
 
-def with_strengths(rng: Generator, N: int, n: int, R: int, ridge: float) -> tuple[Array, Array, Array, float]:
-    return rng.uniform(-1.5, 1.5, (N, n)), rng.uniform(-3, 3, N), rng.dirichlet(np.ones(R), N), ridge
+def to_train(rng: Generator, N: int, n: int, m: int) -> tuple[Any, ...]:
+    """Three epochs, which are too few for Jang's rule to change the cross-checker's step."""
+    X, centres = rng.uniform(-1.5, 1.5, (N, n)), np.linspace(-1, 1, m) + rng.uniform(-0.2, 0.2, (n, m))
+    premises = np.stack([rng.uniform(0.6, 1, (n, m)), centres], axis=2)
+    return X, np.sin(3 * X).sum(axis=1), premises, grid(n, m), 0.01, 0.05, 3
 
 
-def consequents(X: Array, y: Array, v: Array, ridge: float, place: int | None = None) -> Array:
-    """`place` is the constant's, by default the last."""
-    u = np.insert(X, X.shape[1] if place is None else place, 1, axis=1)
-    design = (v[:, :, None] * u[:, None, :]).reshape(len(X), -1)
-    return Ridge(ridge, fit_intercept=False).fit(design, y).coef_.reshape(v.shape[1], -1)
+def trained(X: Array, y: Array, premises: Array, rules: Array, ridge: float, step: float, epochs: int) -> Array:
+    (n, m, _), x = premises.shape, premises.ravel()
+    start = System(Memberships("gauss", (m,) * n, x.reshape(-1, 2)), rules + 1, np.zeros((1, len(rules), n + 1)))
+    for _ in range(epochs):
+        g = hybrid_epoch(start.at(x), Data.of(X, y[:, None]), Penalty(ridge)).gradient
+        x = x - step * g / np.linalg.norm(g)
+    return x.reshape(premises.shape)
 
 
-CONSEQUENT_SIZES = [(12, 1, 2, 0.3), (30, 2, 4, 0.01), (7, 3, 5, 2.0), (25, 2, 3, 0.7)]
-CONSEQUENT_MISTAKES: dict[str, Function] = {
-    "a rule's constant comes before its slopes": partial(consequents, place=0),
-    "the ridge is left out": lambda X, y, v, ridge: consequents(X, y, v, 0),
-    "the ridge enters as its square": lambda X, y, v, ridge: consequents(X, y, v, ridge**2),
-    "the squared errors are averaged, not summed": lambda X, y, v, ridge: consequents(X, y, v, ridge * len(y)),
-    "the strengths are left out": lambda X, y, v, ridge: consequents(X, y, v**0, ridge),
-}
+def iterates(runs: list[Arguments]) -> dict[str, Array]:
+    return {"the premises after an epoch": np.array([run["premises"] for run in runs])}
 
 
-class Training(Iterated):
-    starter, sizes = TRAINING, [(20, 1, 3), (30, 2, 2), (40, 2, 3)]
+def pose_training(v: Values) -> Posed:
+    given = {"X": v.X, "y": v.y, "shape": "gauss", "memberships": v.premises.shape[1], "premises": v.premises}
+    rows = [{"x": v.premises}, *({"x": run["premises"]} for run in v.runs)]
+    return "anfis", given | {"ridge": v.ridge, "step_size": v.step}, rows
 
-    def draw(self, rng: Generator, N: int, n: int, m: int) -> tuple[Row, Shapes]:
-        X, centres = rng.uniform(-1.5, 1.5, (N, n)), np.linspace(-1, 1, m) + rng.uniform(-0.2, 0.2, (n, m))
-        premises = np.stack([rng.uniform(0.6, 1, (n, m)), centres], axis=2)
-        given = {"X": X, "y": np.sin(3 * X).sum(axis=1), "premises": premises}
-        given["rules"] = np.array(list(np.ndindex((m,) * n)))
-        return given | {"ridge": 0.01, "step": 0.05, "epochs": 3}, {
-            "premises": premises.shape
-        }  # Jang's rule acts later
 
-    def pose(self, v: Values) -> tuple[Problem, list[Row]]:
-        given = {"X": v.X, "y": v.y, "shape": "gauss", "memberships": v.premises.shape[1], "premises": v.premises}
-        iterates = [v.premises, *(run["premises"] for run in v.runs)]
-        return build("anfis", given | {"ridge": v.ridge, "step_size": v.step}), [{"x": x.ravel()} for x in iterates]
-
-    def quantity(self, part: str, entry: int, v: Values) -> str:
-        return "the premises after an epoch"
-
+TRAINING_SIZES = [(20, 1, 3), (30, 2, 2), (40, 2, 3)]
 
 SERIES: dict[str, Exercise] = {
-    "anfis": AnfisLayers(),
+    "anfis": Solved(
+        LAYERS,
+        ["mu", "w", "v", "y"],
+        layers,
+        system,
+        LAYER_SIZES,
+        LAYER_MISTAKES,
+        compared=named_layers,
+        pose=pose_layers,
+    ),
     "anfis-consequents": Solved(CONSEQUENTS, ["p"], consequents, with_strengths, CONSEQUENT_SIZES, CONSEQUENT_MISTAKES),
-    "anfis-training": Training(),
+    "anfis-training": Iterated(
+        TRAINING, ["premises"], trained, to_train, TRAINING_SIZES, compared=iterates, pose=pose_training
+    ),
 }

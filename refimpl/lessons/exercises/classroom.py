@@ -7,20 +7,21 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from refimpl.fitting.workers import cores
 from refimpl.lessons.exercises.catalogue import answered, catalogue, check
-from refimpl.lessons.exercises.submission import Submission
+from refimpl.lessons.exercises.submission import ARCHIVES, NOTEBOOK, OTHER_LANGUAGES, PYTHON, Submission
 from refimpl.numerics.checks import choose
 from refimpl.tables.files import PathLike
 
 MAX_FILES = 5_000
 MAX_SECONDS = 30  # for a whole submission. It stops what the limit on one call cannot, such as compiled code.
-IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))", re.MULTILINE)
-NO_SUBMISSIONS = {"__MACOSX", "__pycache__", "site-packages"}  # folders that archives and Python leave behind
+IMPORT = re.compile(r"^[ \t]*+(?:from|import)[ \t](.*)", re.MULTILINE)
+CLUTTER = {"__MACOSX", "__pycache__", "site-packages"}
 
 
 class Mark(NamedTuple):
@@ -40,43 +41,58 @@ def mark_class(folder: PathLike, name: str | None = None, add: PathLike | None =
         choose(exercises, name, "exercise")
     if not root.is_dir():
         raise ValueError(f"{root} is not a folder; to check one file, use --check")
-    files = [path for path in sorted(_files(root)) if not (add and path.exists() and path.samefile(add))]
+    files = [
+        path for path in islice(_files(root), MAX_FILES + 1) if not (add and path.resolve() == Path(add).resolve())
+    ]
     if not 0 < len(files) <= MAX_FILES:
-        raise ValueError(f"{root} holds {len(files):,} .py and .ipynb files; it needs from 1 to {MAX_FILES:,}")
-    marks, jobs, submissions = [], [], []
+        raise ValueError(f"{root} must hold from 1 to {MAX_FILES:,} submissions, as .py or .ipynb files")
+    marks, jobs, sources = [], [], {}
     for path in files:
         try:
-            submissions.append(Submission.read(path))
+            sources[path] = Submission.read(path).source
         except (OSError, ValueError) as error:
             marks.append(Mark(path.relative_to(root).as_posix(), name or "", 0, str(error)))
-    imported = {each.path.with_name(f"{module}.py") for each in submissions for module in _imports(each.source)}
-    for each in submissions:
-        file, names = each.path.relative_to(root).as_posix(), answered(each.source, exercises)
-        if each.path in imported and not each.path.name.startswith("exercise"):
-            continue  # a student's own helper module
-        if not (name or names):
+    imported = {path.with_name(word) for path, source in sources.items() for word in _imports(source)}
+    for path, source in sources.items():
+        file, names = path.relative_to(root).as_posix(), answered(source, exercises)
+        is_helper = not imported.isdisjoint([path.with_suffix(""), *path.parents])  # a module, or part of a package
+        if name and (name in names or not is_helper):
+            jobs.append((path, file, name))
+        elif not name and names:
+            jobs += [(path, file, each) for each in names]
+        elif not is_helper:
             marks.append(Mark(file, "", 0, "This file defines no exercise's function."))
-        jobs += [(each.path, file, exercise) for exercise in ([name] if name else names)]
     with ThreadPoolExecutor(cores()) as pool:
         marks += pool.map(lambda job: Mark(job[1], job[2], *_apart(job[0], job[2], add)), jobs)
     return sorted(marks)
 
 
 def _files(root: Path) -> Iterator[Path]:
+    """An archive that is still packed, or an answer in another language, must show among the marks too."""
     for place, folders, names in os.walk(root):
-        folders[:] = [name for name in folders if not name.startswith(".") and name not in NO_SUBMISSIONS]
-        yield from (Path(place, n) for n in names if n.lower().endswith((".py", ".ipynb")) and not n.startswith("."))
+        folders[:] = [name for name in folders if not _is_clutter(Path(place, name))]
+        for path in (Path(place, name) for name in names):
+            packed = path.suffix.lower() in ARCHIVES and path.stem.removesuffix(".tar") not in folders
+            code = path.name.lower().endswith((*PYTHON, *NOTEBOOK, *OTHER_LANGUAGES))
+            if (packed or code) and not _is_clutter(path):
+                yield path
 
 
-def _imports(source: str) -> Iterator[str]:
-    for one, several in IMPORT.findall(source):
-        yield from re.findall(r"(?:^|,)\s*(\w+)", one or several)
+def _is_clutter(path: Path) -> bool:
+    """What archives, editors and Python leave behind, a virtual environment included."""
+    return path.name.startswith(".") or path.name in CLUTTER or os.path.exists(path / "pyvenv.cfg")
+
+
+def _imports(source: str) -> list[str]:
+    """The words of its import statements."""
+    return re.findall(r"\w+", " ".join(IMPORT.findall(source)))
 
 
 def _apart(path: Path, name: str, add: PathLike | None) -> tuple[int, str]:
     """Run this module on one submission, in the submission's own folder. Its verdict comes back through a file."""
     package = str(Path(__file__).parents[3])  # so that the process finds this copy of refimpl
-    settings = {"OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "Agg", "PYTHONPATH": package}
+    others = map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
+    settings = {"OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "Agg", "PYTHONPATH": os.pathsep.join([package, *others])}
     with TemporaryDirectory() as scratch:
         verdict, added = Path(scratch, "verdict.json"), [Path(add).resolve()] if add else []
         try:

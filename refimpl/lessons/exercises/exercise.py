@@ -1,9 +1,7 @@
 """What an exercise is: a starter file, and a way to examine the function that a student wrote into it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from copy import deepcopy
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +9,9 @@ import numpy as np
 from refimpl.lessons.exercises.results import NotFinite, Shapes, read_results
 from refimpl.lessons.exercises.running import Student, Wrong
 from refimpl.lessons.exercises.starter import Starter
-from refimpl.numerics.checks import Array
 
 Function = Callable[..., Any]
 Arguments = dict[str, Any]
-DIGITS = 1e-6  # the relative error that passes, which leaves room for an iterative method
-NEARLY = 1e-2  # a relative difference below this looks like rounding rather than like another formula
 
 
 class Exercise(ABC):
@@ -29,9 +24,9 @@ class Exercise(ABC):
 
 class Fault(NamedTuple):
     quantity: str  # the first that is wrong
-    conventions: list[str]
-    mistake: str  # empty if none is known
-    symptom: str
+    mistake: str = ""
+    conventions: Sequence[str] = ()  # right elsewhere, but not what the task asks
+    symptom: str = ""  # told if nothing explains it
 
     @property
     def explained(self) -> bool:
@@ -109,57 +104,6 @@ def _require_randomness(first: Arguments, again: Arguments, *others: Arguments) 
         raise ValueError("the same rng gives another result; take every random number from rng")
     if all(same(first, other) for other in others):
         raise ValueError("the result does not depend on rng; take your random numbers from it")
-
-
-@dataclass
-class Solved(OnProblems):
-    """An exercise that is marked against a solution. A known mistake is a wrong solution, under its description."""
-
-    starter: Starter
-    names: Sequence[str]  # of the results
-    solution: Function
-    problem: Callable[..., Sequence[Any]]  # (rng, *sizes) -> the arguments
-    sizes: Sequence[tuple[Any, ...]]
-    mistakes: Mapping[str, Function] = field(default_factory=dict)
-
-    def draw(self, rng: np.random.Generator, *sizes: Any) -> tuple[Arguments, Shapes]:
-        arguments = dict(zip(self.starter.arguments, self.problem(rng, *sizes), strict=True))
-        return arguments, {name: value.shape for name, value in self.solved(self.solution, arguments).items()}
-
-    def fault(self, arguments: Arguments, results: Arguments) -> Fault | None:
-        for name, right in self.solved(self.solution, arguments).items():
-            tolerance = np.full(right.size, DIGITS * (np.abs(right).max(initial=0) or DIGITS))
-            if not _close(results[name], right, tolerance):
-                known = self.mistakes.items()
-                causes = (
-                    text for text, f in known if _close(results[name], self.solved(f, arguments)[name], tolerance)
-                )
-                return Fault(name, [], next(causes, ""), symptom(results[name].ravel(), right.ravel(), tolerance))
-        return None
-
-    def solved(self, function: Function, arguments: Arguments) -> dict[str, Array]:
-        returned = function(*deepcopy(arguments).values())
-        values = returned if len(self.names) > 1 else [returned]
-        return {name: np.asarray(value, dtype=float) for name, value in zip(self.names, values, strict=True)}
-
-
-def _close(a: Array, b: Array, tolerance: Array) -> bool:
-    return a.size == b.size and bool(np.all(np.abs(a.ravel() - b.ravel()) <= tolerance))
-
-
-def symptom(theirs: Array, ours: Array, tolerance: Array) -> str:
-    """How two vectors differ, where no cause is known."""
-    if not theirs.any():
-        return "it is all zeros"
-    if (np.abs(np.sort(np.abs(theirs)) - np.sort(np.abs(ours))) <= tolerance.max()).all():
-        return "it has the right numbers, in the wrong places or with wrong signs"
-    if np.abs(theirs - ours).max() < NEARLY * np.abs(ours).max():
-        return "it is right to a few digits; look for rounding, an added constant or an iteration that stops early"
-    if len(ours) > 2 and (np.abs(theirs * (theirs @ ours) / (theirs @ theirs) - ours) <= tolerance).all():
-        return "all its entries are off by one common factor"
-    if len(ours) > 2 and np.array_equal(theirs, theirs.round()):
-        return "it holds only whole numbers; look for an array of integers"
-    return ""
 
 
 def _described(arguments: Arguments) -> str:

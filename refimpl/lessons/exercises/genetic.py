@@ -9,20 +9,19 @@ and the best of s different individuals with probability C(worse, s - 1) / C(N, 
 """
 
 from math import comb
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from refimpl.audit.crosscheck.diagnosis import Comparison, Options, Variation
-from refimpl.audit.crosscheck.findings import Audit
-from refimpl.audit.crosscheck.genetic import BLIND, DRAWS, REVERSED, Selection
-from refimpl.audit.crosscheck.problem import Problem, Row
-from refimpl.lessons.exercises.exercise import Arguments, Exercise, Fault, OnProblems
-from refimpl.lessons.exercises.marking import CrossChecked, Values
+from refimpl.lessons.exercises.exercise import Arguments, Exercise, Fault, Function, OnProblems
 from refimpl.lessons.exercises.results import Shapes
 from refimpl.lessons.exercises.starter import Starter
 from refimpl.lessons.exercises.whole_solver import WholeSolver
 from refimpl.numerics.checks import Array
+
+DRAWS = 4000  # of a random result, for its distribution
+DEVIATIONS = 6  # a right function strays this far less than once in a million checks
 
 SELECTION = Starter(
     "genetic",
@@ -48,74 +47,64 @@ SELECTION = Starter(
     {"f": "np.array([5.0, 1.0, 3.0])", "count": "18", "rng": "np.random.default_rng(0)"},
 )
 
-DEVIATIONS = 6  # a right function strays this far less than once in a million checks
-MISTAKES = [
-    REVERSED._replace(options={"key": np.negative}),
-    BLIND._replace(options={"size": 1}),
-    Variation("no-variety", "the same individual is chosen every time", {"size": 1000}),
-    Variation("by-place", "the earlier place wins, as if f were sorted", {"key": lambda f: np.arange(len(f))}),
-    Variation("sorted", "the places are those in a sorted copy of f", {"key": np.sort}),
-    Variation("magnitude", "the cost nearer to 0 wins, which fails for negative costs", {"key": np.abs}),
-    Variation("off-by-one", "the last individual is never drawn; check the end of the range", {"absent": -1}),
-    Variation("off-by-one", "the first individual is never drawn; check the start of the range", {"absent": 0}),
-]
-CONVENTIONS = [Variation("size", f"a tournament has {size} entrants, not 2", {"size": size}) for size in (3, 4, 5)]
-IN_PAIR = Variation("place-in-pair", "these are places in a pair, 0 or 1, and not in the population", {})
-OTHER_RULE = Variation("other-rule", "low costs are favoured by another rule than a tournament of two", {})
+MISTAKES: dict[str, dict[str, Any]] = {  # as the arguments of `chances`
+    "selection favours the costly, as if the cost were a fitness": {"key": np.negative},
+    "selection takes no notice of the cost": {"size": 1},
+    "the earlier place wins, as if f were sorted": {"key": lambda f: np.arange(len(f))},
+    "the places are those in a sorted copy of f": {"key": np.sort},
+    "the cost nearer to 0 wins, which fails for negative costs": {"key": np.abs},
+    "the last individual is never drawn; check the end of the range": {"absent": [-1]},
+    "the first individual is never drawn; check the start of the range": {"absent": [0]},
+}
 
 
-def chances(f: Array, options: Options, distinct: bool) -> Array:
+def chances(f: Array, distinct: bool, size: int = 2, key: Function = np.asarray, absent: Any = ()) -> Array:
+    """Each individual's chance of winning a tournament, in which the least key(f) wins."""
     present = np.ones(len(f), dtype=bool)
-    present[options.get("absent", [])] = False
-    key, s, N = options.get("key", np.asarray)(f), options.get("size", 2), present.sum()
-    worse = np.sum(present & (key > key[:, None]), axis=1)
-    if distinct and s <= N:
-        return present * np.array([comb(each, s - 1) for each in worse]) / comb(N, s)
-    return present * (((worse + 1) / N) ** s - (worse / N) ** s)  # (1)
+    present[list(absent)] = False
+    worse, N = np.sum(present & (key(f) > key(f)[:, None]), axis=1), present.sum()
+    if distinct and size <= N:
+        return present * np.array([comb(each, size - 1) for each in worse]) / comb(N, size)
+    return present * (((worse + 1) / N) ** size - (worse / N) ** size)  # (1)
 
 
-class Tournament(Selection):
-    """The cross-checker's selection may follow any rule. This one must follow the task's."""
-
-    def check(self, audit: Audit) -> None:
-        parents, N = audit.trace.rows[0]["parents"].value, len(self.costs)
-        if not np.isin(parents, np.arange(N)).all():
-            hint = "; these are counted from 1" * bool(np.isin(parents, np.arange(N) + 1).all())
-            hint = "; these are costs" if np.isin(parents, self.costs).all() else hint
-            raise ValueError(f"parents must be places in f, which are whole numbers from 0 to {N - 1}{hint}")
-        shares = np.bincount(parents.astype(int), minlength=N) / len(parents)
-
-        def compare(options: Options, _: int) -> Comparison:
-            both = [chances(self.costs, options, distinct) for distinct in (False, True)]
-            spreads = [DEVIATIONS * np.sqrt(p * (1 - p) / len(parents)) + 3 / len(parents) for p in both]
-            found = (Comparison(shares, p, spread, np.full(N, np.inf)) for p, spread in zip(both, spreads, strict=True))
-            return min(found, key=lambda comparison: comparison.excess.max())
-
-        audit.steps("parents", compare, [0], [CONVENTIONS], MISTAKES)
-        if audit.report("").verdict != "unexplained":
-            return
-        if parents.max() == 1:
-            audit.fault("parents", None, IN_PAIR)
-        else:
-            super().check(any_rule := Audit(audit.trace))
-            audit.findings += any_rule.findings
-            if any_rule.report(""):
-                audit.convention("parents", OTHER_RULE)
-
-
-class GaSelection(CrossChecked):
+class Tournament(OnProblems):
     starter, sizes = SELECTION, [(7, DRAWS), (5, DRAWS + 1), (12, DRAWS), (3, DRAWS)]
 
-    def draw(self, rng: Generator, N: int, count: int) -> tuple[Row, Shapes]:
+    def draw(self, rng: Generator, N: int, count: int) -> tuple[Arguments, Shapes]:
         f = np.sort(rng.uniform(-9 * (N == 5), 9, N))
         f = np.insert(f[:-1][rng.permutation(N - 1)], N // 2, f[-1])  # an individual missed at either end must show
         return {"f": f, "count": count, "rng": rng}, {"parents": (count,)}
 
-    def pose(self, v: Values) -> tuple[Problem, list[Row]]:
-        return Tournament(v.f), [{"parents": v.parents}]
+    def fault(self, arguments: Arguments, results: Arguments) -> Fault | None:
+        f, count, parents = arguments["f"], arguments["count"], results["parents"]
+        if not np.isin(parents, np.arange(len(f))).all():
+            hint = "; these are counted from 1" * bool(np.isin(parents, np.arange(len(f)) + 1).all())
+            hint = "; these are costs" if np.isin(parents, f).all() else hint
+            raise ValueError(f"parents must be places in f, which are whole numbers from 0 to {len(f) - 1}{hint}")
+        shares = np.bincount(parents.astype(int), minlength=len(f)) / count
 
-    def quantity(self, part: str, entry: int, v: Values) -> str:
-        return "parents, in how often each individual is chosen"
+        def fits(**rule: Any) -> bool:
+            """The 3 draws are for a chance so small that its count is not normal."""
+            both = (chances(f, distinct, **rule) for distinct in (False, True))
+            return any(
+                (np.abs(shares - p) <= DEVIATIONS * np.sqrt(p * (1 - p) / count) + 3 / count).all() for p in both
+            )
+
+        if fits():
+            return None
+        quantity = "parents, in how often each individual is chosen"
+        if size := next((size for size in (3, 4, 5) if fits(size=size)), None):
+            return Fault(quantity, conventions=[f"a tournament has {size} entrants, not 2"])
+        if mistake := next((text for text, rule in MISTAKES.items() if fits(**rule)), None):
+            return Fault(quantity, mistake)
+        if shares.max() == 1:
+            return Fault(quantity, "the same individual is chosen every time")
+        if parents.max() == 1:
+            return Fault(quantity, "these are places in a pair, 0 or 1, and not in the population")
+        if shares @ f < f.mean() - DEVIATIONS * f.std() / np.sqrt(count):
+            return Fault(quantity, conventions=["low costs are favoured by another rule than a tournament of two"])
+        return Fault(quantity)
 
 
 CROSSOVER = Starter(
@@ -139,6 +128,33 @@ CROSSOVER = Starter(
     {"a": "np.array([[2.0, 0.0]])", "b": "np.array([[6.0, 1.0]])", "rng": "np.random.default_rng(0)"},
 )
 
+
+class Blend(OnProblems):
+    """Judged by the weights that the children imply: their distribution, and that each gene has its own."""
+
+    starter, sizes = CROSSOVER, [(DRAWS // 4, 4), (DRAWS // 2, 2), (DRAWS // 7, 7)]
+
+    def draw(self, rng: Generator, pairs: int, n: int) -> tuple[Arguments, Shapes]:
+        a = rng.uniform(-5, 5, (pairs, n))
+        b = a + rng.uniform(1, 4, a.shape) * rng.choice([-1, 1], a.shape)
+        return {"a": a, "b": b, "rng": rng}, {"c": a.shape, "d": a.shape}
+
+    def fault(self, arguments: Arguments, results: Arguments) -> Fault | None:
+        a, b, c, d = arguments["a"], arguments["b"], results["c"], results["d"]
+        w = (c - a) / (b - a)
+        if np.allclose(w, w[:, :1]) or np.allclose(w, w[:1]):
+            return Fault("c", "one weight serves several genes or pairs, where each gene needs its own")
+        distance = np.abs(np.sort(w, axis=None) - np.linspace(-0.5, 1.5, w.size)).max() / 2  # Kolmogorov's
+        if distance > DEVIATIONS / 2 / np.sqrt(w.size):
+            inside = "the children never lie beyond their parents" * bool(w.min() > -1e-9 and w.max() < 1 + 1e-9)
+            return Fault(
+                "c", inside, symptom=f"its weights run from {w.min():.1f} to {w.max():.1f}, or are not uniform"
+            )
+        if not np.allclose(c + d, a + b):
+            return Fault("d", "the second child does not mirror the first, with the same weight")
+        return None
+
+
 SOLVER = Starter(
     "genetic",
     "evolve(fun, bounds, seed)",
@@ -161,33 +177,8 @@ SOLVER = Starter(
     {"fun": "lambda x: np.sum((x - 1) ** 2)", "bounds": "[(-5, 5), (-5, 5)]", "seed": "0"},
 )
 
-
-class Blend(OnProblems):
-    """Judged by the weights that the children imply: their distribution, and that each gene has its own."""
-
-    starter, sizes = CROSSOVER, [(DRAWS // 4, 4), (DRAWS // 2, 2), (DRAWS // 7, 7)]
-
-    def draw(self, rng: Generator, pairs: int, n: int) -> tuple[Row, Shapes]:
-        a = rng.uniform(-5, 5, (pairs, n))
-        b = a + rng.uniform(1, 4, a.shape) * rng.choice([-1, 1], a.shape)
-        return {"a": a, "b": b, "rng": rng}, {"c": a.shape, "d": a.shape}
-
-    def fault(self, arguments: Arguments, results: Arguments) -> Fault | None:
-        a, b, c, d = arguments["a"], arguments["b"], results["c"], results["d"]
-        w = (c - a) / (b - a)
-        if np.allclose(w, w[:, :1]) or np.allclose(w, w[:1]):
-            return Fault("c", [], "one weight serves several genes or pairs, where each gene needs its own", "")
-        distance = np.abs(np.sort(w, axis=None) - np.linspace(-0.5, 1.5, w.size)).max() / 2  # Kolmogorov's
-        if distance > DEVIATIONS / 2 / np.sqrt(w.size):
-            inside = "the children never lie beyond their parents" * bool(w.min() > -1e-9 and w.max() < 1 + 1e-9)
-            return Fault("c", [], inside, f"its weights run from {w.min():.1f} to {w.max():.1f}, or are not uniform")
-        if not np.allclose(c + d, a + b):
-            return Fault("d", [], "the second child does not mirror the first, with the same weight", "")
-        return None
-
-
 SERIES: dict[str, Exercise] = {
-    "ga": GaSelection(),
+    "ga": Tournament(),
     "ga-crossover": Blend(),
     "ga-solver": WholeSolver(SOLVER, "genetic", lambda evolve: lambda fun, bounds, seed=0: evolve(fun, bounds, seed)),
 }

@@ -1,21 +1,16 @@
 """The exercises on Levenberg-Marquardt: its step, a damping rule, and the whole solver."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from refimpl.audit.crosscheck.diagnosis import Variation
-from refimpl.audit.crosscheck.findings import Audit
-from refimpl.audit.crosscheck.lm import Curve
-from refimpl.audit.crosscheck.lm_step import Replay, conventions, mistakes
-from refimpl.audit.crosscheck.problem import Problem, Row
-from refimpl.lessons.exercises.exercise import Exercise, Function, Solved
-from refimpl.lessons.exercises.marking import CrossChecked, Slips, Values
-from refimpl.lessons.exercises.results import Shapes
+from refimpl.lessons.exercises.exercise import Exercise, Function
+from refimpl.lessons.exercises.solved import EVERY_ENTRY, Solved
 from refimpl.lessons.exercises.starter import Starter
-from refimpl.lessons.exercises.tables import EVERY_ENTRY
 from refimpl.lessons.exercises.whole_solver import WholeSolver
+from refimpl.numerics.checks import Array
 
 STEP = Starter(
     "levenberg-marquardt",
@@ -43,46 +38,42 @@ STEP = Starter(
 )
 
 
-def applies(convention: Variation) -> bool:
-    """Some conventions concern only a whole run: when it prints its damping, and what it remembers."""
-    options = convention.options
-    return bool(convention.explanation) and not options.get("lag") and options.get("scaling") != "more"
+def linearisation(rng: Generator, m: int, n: int, mu: float) -> tuple[Array, Array, float]:
+    return rng.standard_normal((m, n)) * np.linspace(0.6, 2, n), rng.standard_normal(m), mu
 
 
-class OneTrial(Curve):
-    """A single step at a known damping."""
-
-    def check(self, audit: Audit) -> None:
-        replay = Replay(self, audit.trace, audit.iterates(len(self.x0)))
-        if replay.repeats(1, 0):
-            raise ValueError("d is all zeros, which is no step")
-        N, n = self.jacobian(self.x0).shape
-        choices = [list(filter(applies, group)) for group in conventions(N, n, True)]
-        audit.steps("d", replay.compare, [1], choices, mistakes(N, n, False))
+def step(J: Array, r: Array, mu: Any, h: float = 1, g: float = 1) -> Array:
+    """Solves (h J'J + mu I) d = -g J'r. There may be a mu for each parameter."""
+    return np.linalg.lstsq(h * J.T @ J + mu * np.eye(J.shape[1]), -g * J.T @ r)[0]
 
 
-class LmStep(CrossChecked):
-    starter, sizes = STEP, [(7, 3, 2.7), (12, 5, 0.3), (3, 6, 0.8), (9, 2, 45.0), (5, 1, 0.01)]
-
-    def draw(self, rng: Generator, N: int, n: int, mu: float) -> tuple[Row, Shapes]:
-        J = rng.standard_normal((N, n)) * np.linspace(0.6, 2, n)
-        return {"J": J, "r": rng.standard_normal(N), "mu": mu}, {"d": (n,)}
-
-    def pose(self, v: Values) -> tuple[Problem, list[Row]]:
-        start = np.zeros(len(v.d))
-        return OneTrial(lambda x: v.r + v.J @ x, start, lambda x: v.J), [{"x": start}, {"x": v.d, "damping": v.mu}]
-
-    def slips(self, v: Values) -> Slips:
-        yield "the damping is left out, which makes this the Gauss-Newton step", {"mu": 0.0}
-        row = np.full(len(v.d), v.mu**0.5)
-        yield f"mu {EVERY_ENTRY}", {"J": np.vstack([v.J, row]), "r": np.append(v.r, 0), "mu": 0.0}
-        yield "the damping enters as its square root", {"mu": v.mu**0.5}
-        yield "the damping enters as its reciprocal", {"mu": 1 / v.mu}
-        yield "the curvature is left out, which makes this steepest descent", {"J": v.J * 1e-6, "r": v.r * 1e6}
-        inverse = np.linalg.inv(v.J.T @ v.J + v.mu * np.eye(len(v.d)))
-        yield "the system's matrix multiplies the right-hand side; it is not solved", {"d": inverse @ inverse @ v.d}
-        yield "the damping is always 1, whatever mu is", {"mu": 1.0}
-
+STEP_SIZES = [(7, 3, 2.7), (12, 5, 0.3), (3, 6, 0.8), (9, 2, 45.0), (5, 1, 0.01)]
+STEP_MISTAKES: dict[str, Function] = {
+    "the step has the wrong sign": partial(step, g=-1),
+    "J'r has a factor of 2 that J'J lacks": partial(step, g=2),
+    "J'J has a factor of 2 that J'r lacks": partial(step, h=2),
+    "the step is too short by a factor of 2": partial(step, g=0.5),
+    "J'J is too small by a factor of 2": partial(step, h=0.5),
+    "J'J is divided by the number of residuals, but J'r is not": lambda J, r, mu: step(J, r, mu, h=1 / len(r)),
+    "J'r is divided by the number of residuals, but J'J is not": lambda J, r, mu: step(J, r, mu, g=1 / len(r)),
+    "the curvature is left out, which makes this steepest descent": partial(step, h=0),
+    "the damping is left out, which makes this the Gauss-Newton step": lambda J, r, mu: step(J, r, 0),
+    "the damping has the wrong sign": lambda J, r, mu: step(J, r, -mu),
+    "the damping enters as its square root": lambda J, r, mu: step(J, r, mu**0.5),
+    "the damping enters as its reciprocal": lambda J, r, mu: step(J, r, 1 / mu),
+    "the damping is always 1, whatever mu is": lambda J, r, mu: step(J, r, 1),
+    f"mu {EVERY_ENTRY}": lambda J, r, mu: np.linalg.lstsq(J.T @ J + mu, -J.T @ r)[0],
+    "the system's matrix multiplies the right-hand side; it is not solved": (
+        lambda J, r, mu: (J.T @ J + mu * np.eye(J.shape[1])) @ -J.T @ r
+    ),
+}
+STEP_CONVENTIONS: dict[str, Function] = {
+    "the damping multiplies diag(J'J), not the identity": lambda J, r, mu: step(J, r, mu * np.sum(J**2, axis=0)),
+    "the damping enters as its square": lambda J, r, mu: step(J, r, mu**2),
+    "the damping has a factor of 2": lambda J, r, mu: step(J, r, 2 * mu),
+    "J'J and J'r both have a factor of 2, as for the plain sum of squares": partial(step, h=2, g=2),
+    "J'J and J'r are both divided by the number of residuals": lambda J, r, mu: step(J, r, mu * len(r)),
+}
 
 DAMPING = Starter(
     "levenberg-marquardt",
@@ -106,6 +97,21 @@ DAMPING = Starter(
     {"mu": "8.0", "rho": "0.75"},
 )
 
+
+def nielsen(mu: float, rho: float, floor: float = 1 / 3, power: int = 3, rejected: float = 2) -> float:
+    return mu * (max(floor, 1 - (2 * rho - 1) ** power) if rho > 0 else rejected)
+
+
+DAMPINGS = [(3.0, 0.8), (0.02, 0.1), (50.0, -0.7), (0.4, 0.98), (7.0, 2.5), (1.5, 0.0), (0.3, 0.5)]
+DAMPING_MISTAKES: dict[str, Function] = {
+    "the factor has no lower limit": partial(nielsen, floor=-np.inf),
+    "the factor is always 1/3; the rule takes the greater of the two": lambda mu, rho: mu / 3,
+    "the exponent is 2": partial(nielsen, power=2),
+    "a rejected trial lowers the damping": partial(nielsen, rejected=0.5),
+    "a rejected trial is treated as an accepted one": lambda mu, rho: mu * (1 - (2 * rho - 1) ** 3),
+    "this is the factor, not the new damping": lambda mu, rho: nielsen(1, rho),
+}
+
 SOLVER = Starter(
     "levenberg-marquardt",
     "lm_solve(fun, x0)",
@@ -127,23 +133,8 @@ SOLVER = Starter(
     {"fun": "lambda x: np.array([10 * (x[1] - x[0] ** 2), 1 - x[0]])", "x0": "np.array([-1.2, 1.0])"},
 )
 
-
-def nielsen(mu: float, rho: float, floor: float = 1 / 3, power: int = 3, rejected: float = 2) -> float:
-    return mu * (max(floor, 1 - (2 * rho - 1) ** power) if rho > 0 else rejected)
-
-
-DAMPINGS = [(3.0, 0.8), (0.02, 0.1), (50.0, -0.7), (0.4, 0.98), (7.0, 2.5), (1.5, 0.0), (0.3, 0.5)]
-DAMPING_MISTAKES: dict[str, Function] = {
-    "the factor has no lower limit": partial(nielsen, floor=-np.inf),
-    "the factor is always 1/3; the rule takes the greater of the two": lambda mu, rho: mu / 3,
-    "the exponent is 2": partial(nielsen, power=2),
-    "a rejected trial lowers the damping": partial(nielsen, rejected=0.5),
-    "a rejected trial is treated as an accepted one": lambda mu, rho: mu * (1 - (2 * rho - 1) ** 3),
-    "this is the factor, not the new damping": lambda mu, rho: nielsen(1, rho),
-}
-
 SERIES: dict[str, Exercise] = {
-    "lm": LmStep(),
+    "lm": Solved(STEP, ["d"], step, linearisation, STEP_SIZES, STEP_MISTAKES, conventions=STEP_CONVENTIONS),
     "lm-damping": Solved(DAMPING, ["new_mu"], nielsen, lambda _, *given: given, DAMPINGS, DAMPING_MISTAKES),
     "lm-solver": WholeSolver(SOLVER, "least_squares"),
 }

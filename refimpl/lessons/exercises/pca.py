@@ -1,21 +1,18 @@
 """The exercises on PCA: the components, a reconstruction from them, and Jacobi's iteration."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 from numpy.random import Generator
 
-from refimpl.audit.crosscheck.check import build
-from refimpl.audit.crosscheck.problem import Problem, Row
-from refimpl.estimators.pca import PCA
-from refimpl.lessons.exercises.exercise import DIGITS, Arguments, Exercise, Fault, Function, Solved
-from refimpl.lessons.exercises.marking import CrossChecked, Slips, Values
+from refimpl.algorithms.pca import with_positive_signs
+from refimpl.lessons.exercises.exercise import Arguments, Exercise, Fault, Function
 from refimpl.lessons.exercises.results import Shapes
 from refimpl.lessons.exercises.running import Student
+from refimpl.lessons.exercises.solved import DIGITS, Posed, Solved, Values
 from refimpl.lessons.exercises.starter import Starter
-from refimpl.lessons.exercises.tables import mirrored, miscentred, table
 from refimpl.numerics.checks import Array
 
 COMPONENTS = Starter(
@@ -42,32 +39,62 @@ COMPONENTS = Starter(
 )
 
 
-class Pca(CrossChecked):
-    starter, sizes = COMPONENTS, [(9, 4, 2), (12, 5, 5), (5, 7, 3), (8, 3, 1), (15, 6, 6)]
-    wording = {"singular-values": "these are singular values, not variances"}
+def table(rng: Generator, n: int, p: int) -> Array:
+    """Correlated columns of unlike sizes, whose means are not 0."""
+    mixed = rng.standard_normal((n, p)) @ (np.eye(p) + 0.3 * rng.standard_normal((p, p)))
+    return mixed * np.linspace(0.7, 2.5, p) + rng.uniform(1, 4, p)
 
-    def draw(self, rng: Generator, n: int, p: int, k: int) -> tuple[Row, Shapes]:
-        return {"X": table(rng, n, p), "k": k}, {"components": (k, p), "variances": (k,)}
 
-    def pose(self, v: Values) -> tuple[Problem, list[Row]]:
-        return build("pca", {"X": v.X}), [{"variances": v.variances, "components": v.components}]
+def to_analyse(rng: Generator, n: int, p: int, k: int) -> tuple[Array, int]:
+    return table(rng, n, p), k
 
-    def slips(self, v: Values) -> Slips:
-        V, n, order = v.components, len(v.X), np.argsort(-v.variances)
 
-        def by_variance(V: Array) -> Row:
-            return {"components": V[np.argsort(-np.var(v.X @ V.T, axis=0))]}
+def principal(X: Array, k: int, axis: int | None = 0, unit: float = 1) -> tuple[Array, Array]:
+    """The means are taken along `axis`."""
+    _, s, Vt = np.linalg.svd(X - X.mean(axis=axis, keepdims=True))
+    return Vt[:k], s[:k] ** 2 / (len(X) - 1) / unit
 
-        yield "the components do not have length 1", {"components": V / np.linalg.norm(V, axis=1, keepdims=True)}
-        yield "the components are not sorted by variance", {"components": V[order], "variances": v.variances[order]}
-        yield "the variances are sorted, but the components are not sorted with them", by_variance(V)
-        for columns in (V, V[::-1]) if v.k == v.X.shape[1] else ():
-            yield "the rows and columns of the matrix of eigenvectors are mixed up", by_variance(columns.T)
-        total = v.X.var(axis=0, ddof=1).sum()
-        yield "these are shares of the total variance, not variances", {"variances": v.variances * total}
-        for text, Z in miscentred(v.X):
-            yield text, {"X": mirrored(Z) * np.sqrt((2 * n - 1) / (2 * n - 2))}
 
+def miscentred(solution: Function) -> dict[str, Function]:
+    return {
+        "one mean of the whole table is subtracted, not each column's own": partial(solution, axis=None),
+        "the rows' means are subtracted, not the columns'": partial(solution, axis=1),
+    }
+
+
+def whatever_the_signs(components: Array, variances: Array) -> dict[str, Array]:
+    return {"variances": variances, "components": with_positive_signs(components)}
+
+
+def pose(v: Values) -> Posed:
+    return "pca", {"X": v.X}, [{"variances": v.variances, "components": v.components}]
+
+
+def holds_the_variances(v: Values, V: Array) -> bool:
+    """Whether those along the rows of V are the student's, in any order."""
+    return np.allclose(np.sort(np.var(v.X @ V.T, axis=0, ddof=1)), np.sort(v.variances), rtol=DIGITS, atol=0)
+
+
+def is_transposed(v: Values) -> bool:
+    """Of two components, the transpose cannot be told from a wrong angle."""
+    return v.k == v.X.shape[1] > 2 and any(holds_the_variances(v, V.T) for V in (v.components, v.components[::-1]))
+
+
+def is_unsorted(v: Values) -> bool:
+    return holds_the_variances(v, v.components) and (np.diff(np.var(v.X @ v.components.T, axis=0)) > 0).any()
+
+
+SIZES = [(9, 4, 2), (12, 5, 5), (5, 7, 3), (8, 3, 1), (15, 6, 6)]
+MISTAKES: dict[str, Function] = miscentred(principal) | {
+    "these are shares of the total variance, not variances": lambda X, k: principal(X, k, unit=np.cov(X.T).trace())
+}
+WORDING = {"singular-values": "these are singular values, not variances"}
+SIGNS: dict[str, Callable[[Values], Any]] = {
+    "the components are not sorted by variance": lambda v: (np.diff(v.variances) > 0).any(),
+    "the variances are sorted, but the components are not sorted with them": is_unsorted,
+    "the rows and columns of the matrix of eigenvectors are mixed up": is_transposed,
+    "the components do not have length 1": lambda v: not np.allclose(np.linalg.norm(v.components, axis=1), 1),
+}
 
 RECONSTRUCTION = Starter(
     "pca",
@@ -90,6 +117,23 @@ RECONSTRUCTION = Starter(
         scores = [[-2], [0], [2]], reconstruction = [[0, 2], [2, 2], [4, 2]]""",
     {"X": "np.array([[0.0, 1.0], [2.0, 4.0], [4.0, 1.0]])", "components": "np.array([[1.0, 0.0]])"},
 )
+
+
+def with_components(rng: Generator, n: int, p: int, k: int) -> tuple[Array, Array]:
+    X = table(rng, n, p)
+    return X, principal(X, k)[0]
+
+
+def projected(X: Array, V: Array, removed: float = 1, restored: float = 1) -> tuple[Array, Array]:
+    scores = (X - removed * X.mean(axis=0)) @ V.T
+    return scores, restored * X.mean(axis=0) + scores @ V
+
+
+RECONSTRUCTION_MISTAKES: dict[str, Function] = {
+    "the columns' means are not subtracted": partial(projected, removed=0),
+    "the columns' means are not added back": partial(projected, restored=0),
+}
+
 
 JACOBI = Starter(
     "pca",
@@ -115,26 +159,12 @@ JACOBI = Starter(
 )
 
 
-def with_components(rng: Generator, n: int, p: int, k: int) -> tuple[Array, Array]:
-    X = table(rng, n, p)
-    return X, PCA(k).fit(X).components_
-
-
-def projected(X: Array, V: Array, removed: float = 1, restored: float = 1) -> tuple[Array, Array]:
-    scores = (X - removed * X.mean(axis=0)) @ V.T
-    return scores, restored * X.mean(axis=0) + scores @ V
-
-
-RECONSTRUCTION_MISTAKES: dict[str, Function] = {
-    "the columns' means are not subtracted": partial(projected, removed=0),
-    "the columns' means are not added back": partial(projected, restored=0),
-}
-
-
-class Jacobi(Pca):
-    starter, sizes = JACOBI, [(9, 4, 2), (12, 5, 5), (6, 2, 2), (8, 3, 1), (15, 6, 6)]
+class Jacobi(Solved):
+    """True rotations keep V orthonormal and the rotated table equal to Z V, however few of them are made."""
 
     def results(self, student: Student, function: Function, arguments: Arguments, shapes: Shapes) -> Arguments:
+        from unittest.mock import patch  # slow to load
+
         def refuse(*_: Any, **__: Any) -> None:
             raise RuntimeError("this exercise is to be done by rotations, without svd, eig or eigh")
 
@@ -142,23 +172,28 @@ class Jacobi(Pca):
             return super().results(student, function, arguments, shapes)
 
     def fault(self, arguments: Arguments, results: Arguments) -> Fault | None:
-        """True rotations keep V orthonormal and A equal to Z V, however few of them are made."""
-        fault, V = super().fault(arguments, results), results["components"]
-        if not fault or fault.explained:
-            return fault
-        if not np.allclose(V @ V.T, np.eye(len(V)), atol=DIGITS):
-            cause = "the rotations of V change lengths, as when the second column is found from the new first one"
-            return fault._replace(mistake=f"{cause}; copy both first")
-        if not np.allclose(np.var(arguments["X"] @ V.T, axis=0, ddof=1), results["variances"], rtol=DIGITS, atol=0):
+        fault, v = super().fault(arguments, results), Values(**arguments | results)
+        if fault and not fault.explained and not holds_the_variances(v, v.components):
             seen = "the variances are not those along your components"
             return fault._replace(symptom=f"{seen}; rotate the table and V alike, from copies of the old columns")
         return fault
 
 
-SERIES: dict[str, Exercise] = {
-    "pca": Pca(),
-    "pca-reconstruction": Solved(
-        RECONSTRUCTION, ["scores", "reconstruction"], projected, with_components, Pca.sizes, RECONSTRUCTION_MISTAKES
+JACOBI_SIZES = [(9, 4, 2), (12, 5, 5), (6, 2, 2), (8, 3, 1), (15, 6, 6)]
+JACOBI_SIGNS: dict[str, Callable[[Values], Any]] = {
+    "the rotations of V change lengths, as when the second column is found from the new first one; copy both first": (
+        lambda v: not np.allclose(v.components @ v.components.T, np.eye(v.k), atol=DIGITS)
     ),
-    "pca-jacobi": Jacobi(),
+    **SIGNS,
+}
+JUDGED: dict[str, Any] = {"mistakes": MISTAKES, "compared": whatever_the_signs, "pose": pose, "wording": WORDING}
+
+SERIES: dict[str, Exercise] = {
+    "pca": Solved(COMPONENTS, ["components", "variances"], principal, to_analyse, SIZES, signs=SIGNS, **JUDGED),
+    "pca-reconstruction": Solved(
+        RECONSTRUCTION, ["scores", "reconstruction"], projected, with_components, SIZES, RECONSTRUCTION_MISTAKES
+    ),
+    "pca-jacobi": Jacobi(
+        JACOBI, ["components", "variances"], principal, to_analyse, JACOBI_SIZES, signs=JACOBI_SIGNS, **JUDGED
+    ),
 }

@@ -1,18 +1,15 @@
 """The exercises on ridge regression: one fit, its leave-one-out errors, and the choice of the penalty."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from refimpl.audit.crosscheck.check import build
-from refimpl.audit.crosscheck.problem import Problem, Row
-from refimpl.estimators import ridge as estimator
-from refimpl.lessons.exercises.exercise import Arguments, Exercise, Fault, Function, Solved
-from refimpl.lessons.exercises.marking import CrossChecked, Slips, Values
-from refimpl.lessons.exercises.results import Shapes
+from refimpl.lessons.exercises.exercise import Exercise, Function
+from refimpl.lessons.exercises.pca import miscentred, table
+from refimpl.lessons.exercises.solved import EVERY_ENTRY, Posed, Solved, Values
 from refimpl.lessons.exercises.starter import Starter
-from refimpl.lessons.exercises.tables import EVERY_ENTRY, mirrored, miscentred, table
 from refimpl.numerics.checks import Array
 
 FIT = Starter(
@@ -42,38 +39,31 @@ FIT = Starter(
 )
 
 
-class Ridge(CrossChecked):
-    wording = {"not-centred": "X is not centred when w is found, as if the fit had no intercept"}
-    starter, sizes = FIT, [(9, 3, 3.7), (14, 5, 0.6), (4, 7, 1.4), (11, 2, 60.0), (6, 1, 0.05)]
+def regression(rng: Generator, n: int, p: int, alpha: Any, noise: float = 1) -> tuple[Array, Array, Any]:
+    X = table(rng, n, p)
+    return X, 5 + X @ rng.uniform(0.5, 2, p) + noise * rng.standard_normal(n), alpha
 
-    def draw(self, rng: Generator, n: int, p: int, alpha: float) -> tuple[Row, Shapes]:
-        X, y, _ = regression(rng, n, p, alpha)
-        return {"X": X, "y": y, "alpha": alpha}, {"w": (p,), "intercept": ()}
 
-    def pose(self, v: Values) -> tuple[Problem, list[Row]]:
-        return build("ridge", {"X": v.X, "y": v.y, "alpha": v.alpha}), [{"coef": v.w, "intercept": v.intercept}]
+def fit(X: Array, y: Array, alpha: float, axis: int | None = 0, identity: Function = np.eye) -> tuple[Array, float]:
+    """The means of X are taken along `axis`."""
+    Z = X - X.mean(axis=axis, keepdims=True)
+    w = np.linalg.lstsq(Z.T @ Z + alpha * identity(X.shape[1]), Z.T @ (y - y.mean()))[0]
+    return w, y.mean() - X.mean(axis=0) @ w
 
-    def slips(self, v: Values) -> Slips:
-        Z, t = v.X - v.X.mean(axis=0), v.y - v.y.mean()
 
-        def through_origin(Z: Array, t: Array, alpha: float) -> Row:
-            return {"X": mirrored(Z), "y": mirrored(t), "alpha": 2 * alpha}
+def pose(v: Values) -> Posed:
+    return "ridge", {"X": v.X, "y": v.y, "alpha": float(v.alpha)}, [{"coef": v.w, "intercept": v.intercept}]
 
-        yield "a sign in the intercept is wrong", {"intercept": 2 * v.y.mean() - v.intercept}
-        yield (
-            "the intercept is that of the centred data",
-            {"intercept": v.intercept + v.y.mean(), "X": Z},
-        )
-        row = np.full(len(v.w), v.alpha**0.5)
-        yield f"alpha {EVERY_ENTRY}", through_origin(np.vstack([Z, row]), np.append(t, 0), 0.0)
-        yield "the penalty enters as its square root", {"alpha": v.alpha**0.5}
-        yield "the penalty is always 1, whatever alpha is", {"alpha": 1.0}
-        for text, wrong in miscentred(v.X):
-            yield text, through_origin(wrong, t, v.alpha)
 
-    def quantity(self, part: str, entry: int, v: Values) -> str:
-        return "w" if part == "coefficients" else part
-
+SIZES = [(9, 3, 3.7), (14, 5, 0.6), (4, 7, 1.4), (11, 2, 60.0), (6, 1, 0.05)]
+FIT_MISTAKES: dict[str, Function] = miscentred(fit) | {
+    "a sign in the intercept is wrong": lambda X, y, alpha: (w := fit(X, y, alpha)[0], y.mean() + X.mean(axis=0) @ w),
+    "the intercept is that of the centred data": lambda X, y, alpha: (fit(X, y, alpha)[0], 0.0),
+    f"alpha {EVERY_ENTRY}": partial(fit, identity=lambda p: 1),
+    "the penalty enters as its square root": lambda X, y, alpha: fit(X, y, alpha**0.5),
+    "the penalty is always 1, whatever alpha is": lambda X, y, alpha: fit(X, y, 1),
+}
+WORDING = {"not-centred": "X is not centred when w is found, as if the fit had no intercept"}
 
 LEAVE_ONE_OUT = Starter(
     "ridge",
@@ -101,6 +91,31 @@ LEAVE_ONE_OUT = Starter(
     FIT.example | {"alpha": "1.0"},
 )
 
+
+def residuals(X: Array, y: Array, alpha: float, kept: Any = slice(None)) -> Array:
+    """Of all rows, by the fit to those that are kept."""
+    w, intercept = fit(X[kept], y[kept], alpha)
+    return y - X @ w - intercept
+
+
+def refitted(X: Array, y: Array, alpha: float) -> Array:
+    """Leave-one-out errors by their definition."""
+    return np.array([residuals(X, y, alpha, np.arange(len(y)) != i)[i] for i in range(len(y))])
+
+
+def without_the_mean(X: Array, y: Array, alpha: float) -> Array:
+    e = residuals(X, y, alpha)
+    return e / (e / refitted(X, y, alpha) + 1 / len(y))
+
+
+LEAVE_ONE_OUT_MISTAKES: dict[str, Function] = {
+    "these are the residuals of the fit to all rows": residuals,
+    "the prediction and the measurement are the wrong way round": lambda X, y, alpha: -refitted(X, y, alpha),
+    "these are the predictions, not their errors": lambda X, y, alpha: y - refitted(X, y, alpha),
+    "the means are those of all rows: the intercept has a share in each leverage too": without_the_mean,
+}
+
+
 PATH = Starter(
     "ridge",
     "tuned_ridge(X, y, alphas)",
@@ -126,24 +141,13 @@ PATH = Starter(
 )
 
 
-def regression(rng: Generator, n: int, p: int, alpha: Any, noise: float = 1) -> tuple[Array, Array, Any]:
-    X = table(rng, n, p)
-    return X, 5 + X @ rng.uniform(0.5, 2, p) + noise * rng.standard_normal(n), alpha
+def with_candidates(rng: Generator, n: int, p: int, noise: float) -> tuple[Array, Array, Array]:
+    return regression(rng, n, p, rng.permutation(np.geomspace(0.01, 1000, 16)), noise)
 
 
-def residuals(X: Array, y: Array, alpha: float) -> Array:
-    return y - estimator.Ridge(alpha, standardise=False).fit(X, y).predict(X)
-
-
-def refitted(X: Array, y: Array, alpha: float) -> Array:
-    """Leave-one-out errors by their definition."""
-    fits = (estimator.Ridge(alpha, standardise=False).fit(np.delete(X, i, 0), np.delete(y, i)) for i in range(len(y)))
-    return y - [fit.predict(row[None]).item() for fit, row in zip(fits, X, strict=True)]
-
-
-def without_the_mean(X: Array, y: Array, alpha: float) -> Array:
-    e = residuals(X, y, alpha)
-    return e / (e / refitted(X, y, alpha) + 1 / len(y))
+def tuned(X: Array, y: Array, alphas: Array, errors: Function = refitted, final: Function = fit) -> tuple[Any, ...]:
+    alpha = min(alphas, key=lambda alpha: np.mean(errors(X, y, alpha) ** 2))
+    return alpha, *final(X, y, alpha)
 
 
 def unsquared(X: Array, y: Array, alpha: float) -> Array:
@@ -151,42 +155,20 @@ def unsquared(X: Array, y: Array, alpha: float) -> Array:
     return np.sqrt(np.abs(residuals(X, y, alpha) * refitted(X, y, alpha)))
 
 
-LEAVE_ONE_OUT_MISTAKES: dict[str, Function] = {
-    "these are the residuals of the fit to all rows": residuals,
-    "the prediction and the measurement are the wrong way round": lambda X, y, alpha: -refitted(X, y, alpha),
-    "these are the predictions, not their errors": lambda X, y, alpha: y - refitted(X, y, alpha),
-    "the means are those of all rows: the intercept has a share in each leverage too": without_the_mean,
+PATH_SIZES = [(12, 4, 3.0), (20, 9, 6.0), (8, 11, 2.0), (15, 2, 4.0), (10, 7, 5.0)]  # the last is the noise
+PATH_MISTAKES: dict[str, Function] = {
+    "the error on the fitted rows chooses it": partial(tuned, errors=residuals),
+    "the leverages leave out the intercept's share, 1/n": partial(tuned, errors=without_the_mean),
+    "each squared residual is divided by one less its leverage, not by the square of that": partial(
+        tuned, errors=unsquared
+    ),
+    **{text: partial(tuned, final=final) for text, final in FIT_MISTAKES.items()},
 }
 
-
-class Tuned(Ridge):
-    starter, sizes = (
-        PATH,
-        [(12, 4, 3.0), (20, 9, 6.0), (8, 11, 2.0), (15, 2, 4.0), (10, 7, 5.0)],
-    )  # the last is the noise
-
-    def draw(self, rng: Generator, n: int, p: int, noise: float) -> tuple[Row, Shapes]:
-        X, y, alphas = regression(rng, n, p, rng.permutation(np.geomspace(0.01, 1000, 16)), noise)
-        return {"X": X, "y": y, "alphas": alphas}, {"alpha": (), "w": (p,), "intercept": ()}
-
-    def fault(self, arguments: Arguments, results: Arguments) -> Fault | None:
-        X, y, alphas = arguments.values()
-
-        def chosen(errors: Function) -> bool:
-            best = min(alphas, key=lambda alpha: np.mean(errors(X, y, alpha) ** 2))
-            return bool(np.isclose(results["alpha"], best))
-
-        if not chosen(refitted):
-            causes: dict[str, Function] = {"the error on the fitted rows chooses it": residuals}
-            causes["the leverages leave out the intercept's share, 1/n"] = without_the_mean
-            causes["each squared residual is divided by one less its leverage, not by the square of that"] = unsquared
-            # Several mistakes often choose one penalty, and then it cannot tell them apart.
-            return Fault("alpha", [], "; or ".join(text for text, errors in causes.items() if chosen(errors)), "")
-        return super().fault(arguments, results | {"alpha": float(results["alpha"])})
-
-
 SERIES: dict[str, Exercise] = {
-    "ridge": Ridge(),
-    "ridge-loo": Solved(LEAVE_ONE_OUT, ["errors"], refitted, regression, Ridge.sizes, LEAVE_ONE_OUT_MISTAKES),
-    "ridge-path": Tuned(),
+    "ridge": Solved(FIT, ["w", "intercept"], fit, regression, SIZES, FIT_MISTAKES, pose=pose, wording=WORDING),
+    "ridge-loo": Solved(LEAVE_ONE_OUT, ["errors"], refitted, regression, SIZES, LEAVE_ONE_OUT_MISTAKES),
+    "ridge-path": Solved(
+        PATH, ["alpha", "w", "intercept"], tuned, with_candidates, PATH_SIZES, PATH_MISTAKES, pose=pose, wording=WORDING
+    ),
 }

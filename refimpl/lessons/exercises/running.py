@@ -62,13 +62,13 @@ class Student:
             if top != "refimpl" and ((self.folder / f"{top}.py").exists() or (self.folder / top).is_dir()):
                 del sys.modules[name]
 
-    def load(self, function: str) -> None:
-        self.run(lambda: exec(self.submission.code(function), vars(self.module)))
+    def load(self, *wanted: str) -> None:
+        self.run(lambda: exec(self.submission.code(*wanted), vars(self.module)))
 
     def call(self, function: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
         """They get copies. If one is changed, a second and slower run finds the line."""
         copies = deepcopy(dict(arguments))
-        result = self.run(lambda: function(*copies.values()))
+        result = self.run(lambda: function(*copies.values()), watch=lambda: None)
         if not (name := next((name for name in arguments if not _same(arguments[name], copies[name])), None)):
             return result
         copies = deepcopy(dict(arguments))
@@ -89,16 +89,17 @@ class Student:
         frames = reversed(list(walk_tb(error.__traceback__))) if error else walk_stack(sys._getframe())
         return next((line for frame, line in frames if frame.f_code.co_filename == str(self.path)), 0)
 
-    def run(
-        self, job: Callable[[], Any], watch: Callable[[], None] = lambda: None, seconds: float | None = None
-    ) -> Any:
-        """Run their code under the time limit, with its output hidden. Whatever it raises becomes `Wrong`."""
+    def run(self, job: Callable[[], Any], watch: Callable[[], None] | None = None, seconds: float | None = None) -> Any:
+        """Run their code under the time limit, with its output hidden. Whatever it raises becomes `Wrong`.
+
+        `watch` is called before each of their lines. Following the lines is slow, so without it `last` is not kept.
+        """
         seconds = seconds or MAX_SECONDS
         filename = str(self.path)
         alarm = Timer(seconds, pythonapi.PyThreadState_SetAsyncExc, (c_ulong(get_ident()), py_object(_Overdue)))
 
         def follow(frame: FrameType, event: str, _: Any) -> Any:
-            if frame.f_code.co_filename != filename:
+            if not watch or frame.f_code.co_filename != filename:
                 return None
             watch()
             self.last = frame.f_lineno
@@ -120,7 +121,7 @@ class Student:
                 warnings.catch_warnings(action="ignore"),
                 np.errstate(all="call", under="ignore", call=arithmetic),
             ):
-                sys.settrace(follow)
+                sys.settrace(follow if watch else tracer)
                 alarm.start()
                 return job()
         except _Overdue as error:
@@ -139,6 +140,8 @@ class Student:
 
 
 def _told(error: BaseException) -> str:
+    if isinstance(error, Wrong):
+        return str(error)
     if isinstance(error, SystemExit):
         return "this ends the program (sys.exit); the function must return its result"
     if isinstance(error, NotImplementedError):

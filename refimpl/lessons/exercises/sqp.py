@@ -6,16 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from refimpl.audit.crosscheck.check import build
-from refimpl.audit.crosscheck.problem import Problem, Row
-from refimpl.lessons.exercises.exercise import Exercise, Function, Solved
-from refimpl.lessons.exercises.marking import CrossChecked, Slips, Values
-from refimpl.lessons.exercises.results import Shapes
+from refimpl.lessons.exercises.exercise import Exercise, Function
+from refimpl.lessons.exercises.solved import Posed, Solved, Values
 from refimpl.lessons.exercises.starter import Starter
 from refimpl.lessons.exercises.whole_solver import WholeSolver
 from refimpl.numerics.checks import Array, box_from_pairs
-from refimpl.numerics.program import Layout
-from refimpl.solvers.constraints import Constraints
 from refimpl.solvers.qp import is_positive_definite, solve_qp
 
 STEP = Starter(
@@ -52,23 +47,28 @@ STEP = Starter(
 )
 
 
-class SqpStep(CrossChecked):
-    starter, sizes = STEP, [(5, 2), (7, 3), (3, 1), (6, 4), (4, 3)]
+def subproblem(rng: Generator, n: int, m: int) -> tuple[Array, Array, Array, Array]:
+    root, (g, c) = rng.standard_normal((n, n)), np.split(rng.standard_normal(n + m), [n])
+    A = np.linalg.qr(rng.standard_normal((n, m)))[0].T * 2 + rng.uniform(-0.4, 0.4, (m, n))  # well independent
+    return root @ root.T + np.eye(n), g, A, c
 
-    def draw(self, rng: Generator, n: int, m: int) -> tuple[Row, Shapes]:
-        root, (g, c) = rng.standard_normal((n, n)), np.split(rng.standard_normal(n + m), [n])
-        A = np.linalg.qr(rng.standard_normal((n, m)))[0].T * 2 + rng.uniform(-0.4, 0.4, (m, n))  # well independent
-        return {"B": root @ root.T + np.eye(n), "g": g, "A": A, "c": c}, {"d": (n,), "multipliers": (m,)}
 
-    def pose(self, v: Values) -> tuple[Problem, list[Row]]:
-        return build("sqp-step", {"B": v.B, "g": v.g, "A": v.A, "c": v.c}), [{"d": v.d, "multipliers": v.multipliers}]
+def step(B: Array, g: Array, A: Array, c: Array) -> list[Array]:
+    kkt = np.block([[B, -A.T], [A, np.zeros((len(c), len(c)))]])
+    return np.split(np.linalg.solve(kkt, -np.append(g, c)), [len(g)])
 
-    def slips(self, v: Values) -> Slips:
-        yield "the constraints are ignored", {"c": v.A @ np.linalg.solve(v.B, v.g)}
-        yield "the gradient is left out", {"g": 0 * v.g}
-        yield "B is left out, as if it were the identity", {"B": np.eye(len(v.g))}
-        yield "B is used where its inverse belongs, or the reverse", {"B": np.linalg.inv(v.B)}
 
+def pose(v: Values) -> Posed:
+    return "sqp-step", {"B": v.B, "g": v.g, "A": v.A, "c": v.c}, [{"d": v.d, "multipliers": v.multipliers}]
+
+
+STEP_SIZES = [(5, 2), (7, 3), (3, 1), (6, 4), (4, 3)]
+STEP_MISTAKES: dict[str, Function] = {
+    "the constraints are ignored": lambda B, g, A, c: (-np.linalg.solve(B, g), 0 * c),
+    "the gradient is left out": lambda B, g, A, c: step(B, 0 * g, A, c),
+    "B is left out, as if it were the identity": lambda B, g, A, c: step(np.eye(len(g)), g, A, c),
+    "B is used where its inverse belongs, or the reverse": lambda B, g, A, c: step(np.linalg.inv(B), g, A, c),
+}
 
 UPDATE = Starter(
     "sqp",
@@ -92,6 +92,31 @@ UPDATE = Starter(
         new_B = [[0.2, 0.4], [0.4, 1.8]]""",
     {"B": "np.eye(2)", "s": "np.array([1.0, 0.0])", "y": "np.array([-1.0, 1.0])"},
 )
+
+
+def secant_pair(rng: Generator, n: int, curvature: float) -> tuple[Array, Array, Array]:
+    """B, s and y, with s'y = curvature s'Bs."""
+    root, (s, y) = rng.standard_normal((n, n)), rng.standard_normal((2, n))
+    B = root @ root.T + np.eye(n)
+    return B, s, y + s * (curvature * (s @ B @ s) - s @ y) / (s @ s)
+
+
+def updated(B: Array, s: Array, y: Array, least: float = 0.2, removed: float = 1, added: float = 1) -> Array:
+    Bs = B @ s
+    theta = 1 if s @ y >= least * (s @ Bs) else (1 - least) * (s @ Bs) / (s @ Bs - s @ y)
+    r = theta * y + (1 - theta) * Bs
+    return B - removed * np.outer(Bs, Bs) / (s @ Bs) + added * np.outer(r, r) / (s @ r)
+
+
+UPDATE_SIZES = [(3, 1.4), (5, 0.5), (4, -0.8), (2, 0.1)]
+UPDATE_MISTAKES: dict[str, Function] = {
+    "the update is never damped": partial(updated, least=-np.inf),
+    "B is left as it is": lambda B, s, y: B,
+    "the old curvature along s is not removed": partial(updated, removed=0),
+    "the two terms have each other's signs": partial(updated, removed=-1, added=-1),
+    "s and y are swapped": lambda B, s, y: updated(B, y, s),
+}
+
 
 SOLVER = Starter(
     "sqp",
@@ -133,29 +158,6 @@ SOLVER = Starter(
 )
 
 
-def secant_pair(rng: Generator, n: int, curvature: float) -> tuple[Array, Array, Array]:
-    """B, s and y, with s'y = curvature s'Bs."""
-    root, (s, y) = rng.standard_normal((n, n)), rng.standard_normal((2, n))
-    B = root @ root.T + np.eye(n)
-    return B, s, y + s * (curvature * (s @ B @ s) - s @ y) / (s @ s)
-
-
-def updated(B: Array, s: Array, y: Array, least: float = 0.2, removed: float = 1, added: float = 1) -> Array:
-    Bs = B @ s
-    theta = 1 if s @ y >= least * (s @ Bs) else (1 - least) * (s @ Bs) / (s @ Bs - s @ y)
-    r = theta * y + (1 - theta) * Bs
-    return B - removed * np.outer(Bs, Bs) / (s @ Bs) + added * np.outer(r, r) / (s @ r)
-
-
-UPDATE_MISTAKES: dict[str, Function] = {
-    "the update is never damped": partial(updated, least=-np.inf),
-    "B is left as it is": lambda B, s, y: B,
-    "the old curvature along s is not removed": partial(updated, removed=0),
-    "the two terms have each other's signs": partial(updated, removed=-1, added=-1),
-    "s and y are swapped": lambda B, s, y: updated(B, y, s),
-}
-
-
 def subproblem_solver(equalities: int) -> Function:
     """The `qp` of the exercise sqp-solver."""
 
@@ -177,25 +179,26 @@ def in_scipy_form(function: Function) -> Function:
     """The student's solver, behind the arguments of SciPy's `minimize`."""
 
     def solver(fun: Function, x0: Array, jac: Function, bounds: Any = None, constraints: Any = ()) -> Any:
-        rows = Constraints(constraints, x0)
-        limits = Layout(0, 0, *box_from_pairs(bounds, len(x0)))
+        rows = sorted(constraints, key=lambda row: row["type"] != "eq")  # the cross-checker's have one value each
+        equalities = sum(row["type"] == "eq" for row in rows)
+        low, high = box_from_pairs(bounds, len(x0))
+        offsets = np.append(low, -high)
+        normals = np.vstack([np.eye(len(x0)), -np.eye(len(x0))])[np.isfinite(offsets)]
+        offsets = offsets[np.isfinite(offsets)]
 
         def c(x: Array) -> Array:
-            return np.concatenate([rows.values(x), limits.bound_normals @ x - limits.sign * limits.limit])
+            return np.append([row["fun"](x) for row in rows], normals @ x - offsets)
 
         def jacobian(x: Array) -> Array:
-            stacked = np.vstack([np.empty((0, len(x))), *(part.jacobian(x) for part in rows.parts)])
-            return np.vstack([rows.sign[:, None] * stacked[rows.index], limits.bound_normals])
+            return np.vstack([*(row["jac"](x) for row in rows), normals])
 
-        return function(fun, jac, c, jacobian, rows.equalities, x0, subproblem_solver(rows.equalities))
+        return function(fun, jac, c, jacobian, equalities, x0, subproblem_solver(equalities))
 
     return solver
 
 
 SERIES: dict[str, Exercise] = {
-    "sqp": SqpStep(),
-    "sqp-bfgs": Solved(
-        UPDATE, ["new_B"], updated, secant_pair, [(3, 1.4), (5, 0.5), (4, -0.8), (2, 0.1)], UPDATE_MISTAKES
-    ),
+    "sqp": Solved(STEP, ["d", "multipliers"], step, subproblem, STEP_SIZES, STEP_MISTAKES, pose=pose),
+    "sqp-bfgs": Solved(UPDATE, ["new_B"], updated, secant_pair, UPDATE_SIZES, UPDATE_MISTAKES),
     "sqp-solver": WholeSolver(SOLVER, "minimize", in_scipy_form),
 }

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from refimpl.audit.crosscheck.check import crosscheck
 from refimpl.lessons.exercises.exercise import Exercise, Function
 from refimpl.lessons.exercises.results import read_results
 from refimpl.lessons.exercises.running import Student, Wrong
@@ -26,6 +25,8 @@ class WholeSolver(Exercise):
     adapted: Callable[[Function], Function] = lambda function: function  # to the call form that `crosscheck` uses
 
     def examine(self, student: Student, function: Function) -> str:
+        from refimpl.audit.crosscheck.check import crosscheck  # slow to load, and most exercises do without it
+
         x = self._try_example(student, function)
         report = student.run(lambda: crosscheck(self.adapted(function), self.kind), seconds=AUDIT_SECONDS)
         if not report:
