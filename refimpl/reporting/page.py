@@ -7,6 +7,7 @@ from importlib.resources import files
 
 from matplotlib.figure import Figure
 
+from refimpl.reporting.plots import use_stand_ins
 from refimpl.reporting.style import png, svg
 from refimpl.reporting.text import cell_text
 
@@ -44,11 +45,11 @@ class Page:
     def figure(self, figure: Figure, caption: str, name: str = "", drawing: str = "") -> None:
         if self.source and not figure.get_suptitle():
             figure.suptitle(self.source, fontweight="bold")
-        image, caption = png(figure), self._real(self.caveat + caption)
+        caption = self._real(f"{self.caveat}{caption} {use_stand_ins(figure)}".strip())
+        image = png(figure)
         if name:
             self.images[name] = image
         if drawing:
-            figure.set_layout_engine("none")  # the PNG has settled the layout
             self.drawings[drawing] = svg(figure)
         self.parts.append(f"<figure>{image_html(image, caption)}<figcaption>{escape(caption)}</figcaption></figure>")
 

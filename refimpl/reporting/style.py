@@ -69,15 +69,19 @@ def logarithmic(axes: Axes, which: str = "y", marks: Sequence[float] = ()) -> No
 
 def png(figure: Figure, dpi: int = 100) -> bytes:
     """The figure as a PNG file, the same bytes on every run."""
-    buffer = BytesIO()
-    with rc_context(STYLE):
-        figure.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
-    return buffer.getvalue()
+    return _saved(figure, format="png", dpi=dpi, metadata={"Software": None})
 
 
 def svg(figure: Figure) -> bytes:
     """The figure as an SVG file, the same bytes on every run."""
+    return _saved(figure, format="svg", metadata={"Date": None, "Creator": None})
+
+
+def _saved(figure: Figure, **options: Any) -> bytes:
     buffer = BytesIO()
     with rc_context(STYLE):
-        figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+            figure.set_layout_engine(None)  # or savefig would draw the figure twice
+        figure.savefig(buffer, **options)
     return buffer.getvalue()
