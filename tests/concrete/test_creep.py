@@ -8,10 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from structuralcodes.codes import mc2010 as fib
 
 from refimpl.concrete import creep, creep_coefficient
 from refimpl.concrete.creep_limits import CEMENTS
+
+fib = pytest.importorskip("structuralcodes.codes.mc2010")
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*outside the Model Code", "ignore:Initial stress")
 CASE = {"fcm": 38, "rh": 50, "h": 150, "t0": 28, "duration": 100}

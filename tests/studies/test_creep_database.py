@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from structuralcodes.codes import mc2010 as fib
 
 from refimpl import read_table
 from refimpl.studies.creep.data import creep_data
 from tests.concrete.test_creep import by_fib
 from tests.tables.test_cases import CASES
+
+fib = pytest.importorskip("structuralcodes.codes.mc2010")
 
 COLUMNS = {column.name: column.numbers for column in read_table(CASES / "compliance.csv").columns}
 _, FCM, RH, VS, T0, DURATION, J = COLUMNS.values()
