@@ -18,7 +18,10 @@ distribution, whose heavy tails keep one wild error from deciding it. Up to cons
 
 Last, h is scaled until the wanted share of the errors lies within it: normalised conformal prediction (Lei and others,
 "Distribution-free predictive inference for regression", 2018). Its correction for small samples counts groups, since
-the errors within one are not independent.
+the errors within one are not independent. With G groups the share is raised to level (1 + 1 / G), which is past 1 for
+fewer than nine. Even the largest error may then cover too little, so h is also made to hold a new group's mean error:
+
+    t sqrt(mean over groups of (their mean e / h)²),    for t of Student's distribution with G - 1 degrees      (4)
 """
 
 from dataclasses import dataclass, replace
@@ -78,7 +81,7 @@ def learn_interval(measured: Array, predicted: Array, groups: Indices, level: fl
     parts = []
     for y, p in zip(measured.T, predicted.T, strict=True):
         known = ~np.isnan(y)
-        errors, p = np.abs(y - p)[known], p[known]
+        errors, p = (y - p)[known], p[known]
         a, b = _shape(errors, p)
         scale = _covering(errors / np.hypot(a, b * p), groups[known], level)
         parts.append((scale * a, scale * b))
@@ -88,23 +91,22 @@ def learn_interval(measured: Array, predicted: Array, groups: Indices, level: fl
 
 def learn_widening(errors: Tests, distances: Array, rng: np.random.Generator, level: float = LEVEL) -> Widening:
     """`errors.y` holds e / h(p), for rows at these distances from their training rows."""
-    sizes = np.abs(errors.y)
-    if not sizes.any():
+    if not errors.y.any():
         return Widening(1.0, GROWTHS[0], None)
-    growth = min(GROWTHS, key=lambda growth: _misfit(sizes, np.hypot(1, distances) ** growth))
-    sizes = sizes / np.hypot(1, distances) ** growth
-    sample = np.sort(rng.permutation(len(sizes))[:SPREAD_ROWS])
-    spread, unseen = _spread(replace(errors, y=sizes)[sample], rng)
-    gain = _misfit(sizes[sample], np.ones(len(sample))) - _misfit(sizes[sample], unseen)
-    if gain * len(np.unique(errors.mixes[sample])) < STRONG_EVIDENCE:
-        return Widening(_covering(sizes, errors.sources, level), growth, None)
-    return Widening(_covering(sizes[sample] / unseen, errors.sources[sample], level), growth, spread)
+    growth = min(GROWTHS, key=lambda growth: _misfit(errors.y, np.hypot(1, distances) ** growth))
+    errors = replace(errors, y=errors.y / np.hypot(1, distances) ** growth)
+    sample = errors[np.sort(rng.permutation(len(errors.y))[:SPREAD_ROWS])]
+    spread, unseen = _spread(sample, rng)
+    gain = _misfit(sample.y, np.ones(len(unseen))) - _misfit(sample.y, unseen)
+    if gain * len(np.unique(sample.mixes)) < STRONG_EVIDENCE:
+        return Widening(_covering(errors.y, errors.sources, level), growth, None)
+    return Widening(_covering(sample.y / unseen, sample.sources, level), growth, spread)
 
 
-def _spread(sizes: Tests, rng: np.random.Generator) -> tuple[KernelSum, Array]:
+def _spread(errors: Tests, rng: np.random.Generator) -> tuple[KernelSum, Array]:
     """s(x) - 1, and for each row s(x)² from a fit that saw nothing of its group."""
-    roots = np.sqrt(sizes.y)
-    tests = replace(sizes, y=roots / (roots.mean() or 1) - 1)
+    roots = np.sqrt(np.abs(errors.y))
+    tests = replace(errors, y=roots / (roots.mean() or 1) - 1)
     covariance = choose_covariance(tests, rng)
     folds, unseen = deal(tests.sources, SPREAD_FOLDS, rng), np.empty(len(roots))
     for fold in np.unique(folds):
@@ -123,9 +125,16 @@ def _shape(errors: Array, p: Array) -> tuple[float, float]:
 
 
 def _misfit(errors: Array, h: Array) -> float:
-    return float(np.log(h).mean() + np.log((errors / h).mean() or 1))  # (3)
+    return float(np.log(h).mean() + np.log(np.abs(errors / h).mean() or 1))  # (3)
 
 
-def _covering(sizes: Array, groups: Indices, level: float) -> float:
+def _covering(errors: Array, groups: Indices, level: float) -> float:
     """The size that a new group's errors stay within, with the chance `level`."""
-    return float(np.quantile(sizes, min(1, level * (1 + 1 / len(np.unique(groups))))))
+    _, labels, rows = np.unique(groups, return_inverse=True, return_counts=True)
+    share = level * (1 + 1 / len(rows))
+    if share <= 1:
+        return float(np.quantile(np.abs(errors), share))
+    from scipy.special import stdtrit
+
+    t, means = stdtrit(max(len(rows) - 1, 1), (1 + level) / 2), np.bincount(labels, errors) / rows
+    return float(max(np.abs(errors).max(), t * np.sqrt(np.mean(means**2))))  # (4)
