@@ -8,10 +8,10 @@ import numpy as np
 from refimpl.cli.main import note
 from refimpl.cli.table_options import add_table_options, table_from
 from refimpl.fitting.calibrate import MAX_TESTS, calibrate, general_model, own_tests
-from refimpl.fitting.measured import mixes_of
 from refimpl.fitting.model_file import load_model, save_model
+from refimpl.fitting.new_rows import mixes_of
 from refimpl.fitting.predictor import Predictor
-from refimpl.fitting.verdict import digits, label
+from refimpl.fitting.verdict import amount, digits, label
 from refimpl.reporting.text import text_table
 from refimpl.tables.files import refuse_replacing
 
@@ -47,13 +47,13 @@ def _changes(ours: Predictor, k: int) -> list[str]:
     X, y, models = tests.X[tested], tests.Y[tested, k], (general_model(ours), ours)
     before, after = (model.predict(X)[:, k] for model in models)
     wide, narrow = (np.median(model.half_width(model.predict(X), X)[:, k]) for model in models)
-    mixes, unit = len(np.unique(mixes_of(ours.inputs, X))), f" {target.unit}" * bool(target.unit)
+    mixes = len(np.unique(mixes_of(ours.inputs, X)))
     lines = zip(tests.rows[tested].tolist()[:SHOWN_TESTS], y.tolist(), before.tolist(), after.tolist(), strict=False)
     miss, shift = (y - before).mean(), (after - before).mean()
     return [
         f"{label(target)}, from {len(y)} test{'s' * (len(y) > 1)} of {mixes} mix{'es' * (mixes > 1)}:",
         text_table(["row", "measured", "before", "after"], lines),
-        f"On average your tests lie {digits(abs(miss))}{unit} {'above' if miss > 0 else 'below'} the general model.",
-        f"For mixes like them, predictions {'rise' if shift > 0 else 'fall'} by about {digits(abs(shift))}{unit}, and "
-        f"the {100 * ours.interval.level:.0f} % interval goes from ±{digits(wide)} to ±{digits(narrow)}{unit}.",
+        f"On average your tests lie {amount(abs(miss), target)} {'above' if miss > 0 else 'below'} the general model.",
+        f"For mixes like them, predictions {'rise' if shift > 0 else 'fall'} by about {amount(abs(shift), target)}, "
+        f"and the {100 * ours.interval.level:.0f} % interval goes from ±{digits(wide)} to ±{amount(narrow, target)}.",
     ]

@@ -19,6 +19,7 @@ from refimpl.fitting.workers import cores
 from refimpl.reporting.text import text_table
 from refimpl.tables.roles import roles_lines
 
+COLUMN_OPTIONS = ("inputs", "exclude", "roles", "group", "source", "blank_is_zero")
 CONFIGURED = "network:15-20,logistic,rprop or anfis:3,gbell"
 
 
@@ -26,18 +27,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("table", nargs="?", metavar="TABLE", help="a CSV, TSV, xlsx, xls or ods file")
     source.add_argument("--example", choices=EXAMPLES, help="a table that ships with refimpl")
-    for option, metavar, text in (
-        ("--target", "COL", "the columns to predict"),
-        ("--inputs", "COL", "the columns to predict from (default: the ingredients and conditions)"),
-        ("--exclude", "COL", "columns that are not to be inputs"),
-        ("--roles", "FILE|COL=ROLE", "an edited roles.csv of an earlier fit, or such as slump=ingredient"),
-        ("--models", "MODEL", f"to compare (default: {' '.join(LEARNERS)}); or with settings, as {CONFIGURED}"),
-    ):
-        parser.add_argument(option, nargs="+", action="extend", metavar=metavar, help=text)
-    parser.add_argument("--group", metavar="COL|none", help="what keeps rows together (default: the mixes, as found)")
-    parser.add_argument("--source", metavar="COL|none", help="the papers or laboratories, which are held out whole")
+    add_column_options(parser)
+    models = f"to compare (default: {' '.join(LEARNERS)}); or with settings, as {CONFIGURED}"
+    parser.add_argument("--models", nargs="+", action="extend", metavar="MODEL", help=models)
     parser.add_argument("--test", metavar="TABLE", help="an outside test set, on which every model is scored too")
-    parser.add_argument("--blank-is-zero", action="store_true", help="a blank amount of an ingredient means none of it")
     parser.add_argument("--out", default="refimpl-out", metavar="DIR", help="for the results (default: %(default)s)")
     parser.add_argument("--folds", type=int, metavar="N", help="of the cross-validation (default: 5)")
     parser.add_argument("--repeats", type=int, metavar="N", help="of the cross-validation (default: 1 to 3, by size)")
@@ -46,13 +39,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_table_options(parser)
 
 
+def add_column_options(parser: argparse.ArgumentParser) -> None:
+    """`--target`, and each of COLUMN_OPTIONS."""
+    for option, metavar, text in (
+        ("--target", "COL", "the columns to predict"),
+        ("--inputs", "COL", "the columns to predict from (default: the ingredients and conditions)"),
+        ("--exclude", "COL", "columns that are not to be inputs"),
+        ("--roles", "FILE|COL=ROLE", "an edited roles.csv of an earlier fit, or such as slump=ingredient"),
+    ):
+        parser.add_argument(option, nargs="+", action="extend", metavar=metavar, help=text)
+    parser.add_argument("--group", metavar="COL|none", help="what keeps rows together (default: the mixes, as found)")
+    parser.add_argument("--source", metavar="COL|none", help="the papers or laboratories, which are held out whole")
+    parser.add_argument("--blank-is-zero", action="store_true", help="a blank amount of an ingredient means none of it")
+
+
 def run(arguments: argparse.Namespace) -> None:
     check_folder(Path(arguments.out), arguments.table, arguments.test)
     table = table_from(arguments, arguments.table or example_path(arguments.example))
     if not (targets := arguments.target or EXAMPLES.get(arguments.example)):
         raise ValueError(f"name the column to predict with --target; the columns are {', '.join(table.names)}")
-    options: tuple[str, ...] = ("inputs", "exclude", "source", "group", "roles", "blank_is_zero")
-    options += ("models", "folds", "repeats", "seed", "jobs", "out")
+    options = *COLUMN_OPTIONS, "models", "folds", "repeats", "seed", "jobs", "out"
     settings = {name: getattr(arguments, name) for name in options}
     test = table_from(arguments, arguments.test) if arguments.test else None
     with _Bar() as bar:

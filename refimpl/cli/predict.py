@@ -7,10 +7,10 @@ from pathlib import Path
 from refimpl.cli.main import note
 from refimpl.cli.results import with_results
 from refimpl.cli.table_options import add_table_options, table_from
-from refimpl.fitting.measured import seen_before
 from refimpl.fitting.model_file import load_model
+from refimpl.fitting.new_rows import ignored_columns, read_inputs, seen_before
 from refimpl.fitting.predict import predict
-from refimpl.fitting.predictor import Predictor, ignored_columns, read_inputs
+from refimpl.fitting.predictor import Predictor
 from refimpl.fitting.verdict import SCORE_HEADINGS
 from refimpl.matlab.table_prediction import from_matlab, predict_table, read_model
 from refimpl.reporting.text import text_table
@@ -43,7 +43,8 @@ def run(arguments: argparse.Namespace) -> None:
         model, table = load_model(arguments.model), table_from(arguments, arguments.table)
         added = predict(model, table, inputs=arguments.inputs)
         scores = added.scores
-        if not ignored_columns(model, table, only_causes=True) and (ignored := ignored_columns(model, table)):
+        ignored, warned_of = ignored_columns(model, table)
+        if ignored and not warned_of:
             note(f"note: {ignored}")
     text = with_results(table, added)
     if arguments.out:

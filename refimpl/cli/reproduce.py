@@ -1,15 +1,16 @@
 """`refimpl reproduce`: run a paper's protocol, and write its tables and figures on one page."""
 
 import argparse
-import os
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from refimpl.cli.fit import COLUMN_OPTIONS, add_column_options
 from refimpl.cli.main import note
 from refimpl.cli.table_options import OPTIONS, add_table_options, table_from
+from refimpl.fitting.outputs import refuse_unwritable
 from refimpl.fitting.workers import cores, workers
 from refimpl.numerics.checks import as_count
 from refimpl.tables.table import Table
@@ -17,7 +18,7 @@ from refimpl.tables.table import Table
 STUDIES = ("creep", "marine-uhpc", "fibre-scc", "strength-development")
 LONGEST = "marine-uhpc"  # its splits are shared among the workers; each other study goes whole to one of them
 FIGURES, ELSEWHERE = "figures", "refimpl-out"
-COLUMNS = ("target", "inputs", "group")
+COLUMNS = ("target", *COLUMN_OPTIONS)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,9 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"for NAME/index.html and its figures (default: {FIGURES}, or {ELSEWHERE} if any option changes the run)",
     )
     parser.add_argument("--data", metavar="TABLE", help="your own CSV, TSV, xlsx, xls or ods file, for one study")
-    for option, text in (("--target", "the columns to predict"), ("--inputs", "the columns to predict from")):
-        parser.add_argument(option, nargs="+", action="extend", metavar="COL", help=text)
-    parser.add_argument("--group", metavar="COL|none", help="what keeps rows together (default: the mixes, as found)")
+    add_column_options(parser)
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="the same seed gives the same result")
     parser.add_argument("--quick", action="store_true", help="few repeats, for a first look")
     parser.add_argument("--jobs", type=int, default=cores(), metavar="N", help="processes to use (default: every core)")
@@ -67,15 +66,14 @@ def _chosen(arguments: argparse.Namespace) -> tuple[str, ...]:
 
 def _destination(arguments: argparse.Namespace) -> Path:
     """The folder to write to, once the options are known to agree. Only the standard run goes to `figures` unasked."""
-    given = [name for name in ("data", *COLUMNS, *OPTIONS) if getattr(arguments, name) is not None]
+    reading = (*OPTIONS, "missing", "fill_down")
+    given = [name for name in ("data", *COLUMNS, *reading) if getattr(arguments, name) not in (None, False, [])]
     if given and arguments.study == "all":
         raise ValueError(f"--{given[0].replace('_', '-')} is for one study at a time; name one of {', '.join(STUDIES)}")
-    if arguments.data is None and (reading := [name for name in given if name in OPTIONS]):
-        raise ValueError(f"--{reading[0].replace('_', '-')} says how to read a table, but there is no --data")
+    if arguments.data is None and (idle := [name for name in given if name in reading]):
+        raise ValueError(f"--{idle[0].replace('_', '-')} says how to read a table, but there is no --data")
     changed = as_count(arguments.seed, "--seed", least=0) or given or arguments.quick
     out = Path(arguments.out or (ELSEWHERE if changed else FIGURES))
-    for name in _chosen(arguments):  # now, and not after minutes of work
-        nearest = next(path for path in (out / name, *(out / name).parents) if path.exists())
-        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-            raise ValueError(f"cannot write into {out}: {nearest} is not a folder that can be written to")
+    for name in _chosen(arguments):
+        refuse_unwritable(out / name)
     return out

@@ -10,7 +10,8 @@ Repeats of the cross-validation test the same G groups again. They steady the le
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from inspect import signature
 from typing import Any
 
@@ -19,12 +20,13 @@ from numpy.typing import ArrayLike
 
 from refimpl import metrics
 from refimpl.evaluation.splits import Split
-from refimpl.numerics.checks import Array, Indices
+from refimpl.numerics.checks import Array, Indices, Mask
 
 NOISE = 2.0  # standard errors; chance gives a lead of this size about one time in 40
 ROUT = 4.0  # a loss this many times another's, or twice the RMSE, is no noise
 
-METRICS: dict[str, Callable[[Array, Array], Any]] = {
+Metric = Callable[[Array, Array], Any]  # of the measured and the predicted values
+METRICS: dict[str, Metric] = {
     "rmse": metrics.rmse,
     "mae": metrics.mae,
     "mape": metrics.mape,
@@ -50,27 +52,33 @@ class HeldOut:
         numbers = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
         return cls(rows, numbers, Y[rows].reshape(len(rows), -1), np.concatenate(predictions).reshape(len(rows), -1))
 
+    def take(self, kept: Indices | Mask) -> "HeldOut":
+        return HeldOut(self.rows[kept], self.splits[kept], self.measured[kept], self.predicted[kept])
+
     def only(self, target: int) -> "HeldOut":
         """The predictions of one target, where it was measured."""
-        known = ~np.isnan(self.measured[:, target])
-        return HeldOut(
-            self.rows[known], self.splits[known], *(Y[known, target, None] for Y in (self.measured, self.predicted))
-        )
+        one = replace(self, measured=self.measured[:, [target]], predicted=self.predicted[:, [target]])
+        return one.take(~np.isnan(self.measured[:, target]))
+
+    @property
+    def first_repeat(self) -> Indices:
+        """Where each row's first prediction is, in the order of the rows."""
+        return np.unique(self.rows, return_index=True)[1]
+
+    def by_split(self, metric: Metric) -> Array:
+        """The metric on each split's test rows, as splits by targets."""
+        parts = (self.take(self.splits == split) for split in np.unique(self.splits))
+        return np.array([metric(part.measured, part.predicted) for part in parts])
 
     def scores(self, target: int = 0) -> dict[str, float]:
         """Each metric over all predictions, and as NAME_sd its standard deviation over the splits. NaN if undefined."""
-        one = self.only(target)
-        if not len(one.rows):
-            return {f"{name}{end}": np.nan for name in METRICS for end in ("", "_sd")}
-        y, p, parts = one.measured[:, 0], one.predicted[:, 0], [one.splits == split for split in np.unique(one.splits)]
-        scores = {}
+        one, scores = self.only(target), {}
         for name, metric in METRICS.items():
-            each = [value for part in parts if np.isfinite(value := defined(metric, y[part], p[part]))]
-            scores[name] = defined(metric, y, p)
-            scores[f"{name}_sd"] = float(np.std(each, ddof=1)) if len(each) > 1 else np.nan
+            scores[name] = defined(metric, one.measured, one.predicted)
+            scores[f"{name}_sd"] = _deviation(one.by_split(partial(defined, metric)))
         # A split of a few mixes has almost no variance of its own, so each one's R² is taken against that of all.
         if np.isfinite(scores["r2_sd"]):
-            scores["r2_sd"] = float(np.std([metrics.mse(y[part], p[part]) for part in parts], ddof=1) / y.var())
+            scores["r2_sd"] = _deviation(one.by_split(metrics.mse)) / float(one.measured.var())
         return scores
 
     def losses(self) -> Array:
@@ -97,8 +105,11 @@ def cross_validate(
     estimator: Any, X: Array, y: Array, splits: Sequence[Split], groups: ArrayLike | None = None
 ) -> HeldOut:
     """Fit a copy of the estimator to the training rows of each split, and predict its test rows."""
-    fitted = (fit_copy(estimator, X[i], y[i], None if groups is None else np.asarray(groups)[i]) for i, _ in splits)
-    return HeldOut.collect(y, splits, [one.predict(X[test]) for one, (_, test) in zip(fitted, splits, strict=True)])
+    predictions = []
+    for training, test in splits:
+        labels = None if groups is None else np.asarray(groups)[training]
+        predictions.append(fit_copy(estimator, X[training], y[training], labels).predict(X[test]))
+    return HeldOut.collect(y, splits, predictions)
 
 
 def lead(challenger: HeldOut, holder: HeldOut, groups: Indices) -> tuple[float, float]:
@@ -121,9 +132,14 @@ def choose_model(results: Mapping[str, HeldOut], groups: Indices, favourite: str
     return min(rivals, key=lambda name: results[name].losses().mean(), default=favourite)
 
 
-def defined(metric: Callable[[Array, Array], Any], y: Array, p: Array) -> float:
-    """The metric, or NaN where it has no value, as R² has none for a single row."""
+def defined(metric: Metric, y: Array, p: Array) -> float:
+    """The metric of one target, or NaN where it has no value, as MAPE has none for measurements of 0."""
     try:
-        return float(metric(y, p))
+        return float(metric(y.ravel(), p.ravel()))
     except ValueError:
         return np.nan
+
+
+def _deviation(values: Array) -> float:
+    values = values[np.isfinite(values)]
+    return float(values.std(ddof=1)) if len(values) > 1 else np.nan

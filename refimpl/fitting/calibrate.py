@@ -9,15 +9,14 @@ import numpy as np
 from refimpl.estimators.transforms import standard_inputs
 from refimpl.evaluation.sources import LocalTests, offset_only, steadying
 from refimpl.fitting.columns import Variable
-from refimpl.fitting.measured import Measured, mixes_of, read_measured
 from refimpl.fitting.model_file import as_predictor
-from refimpl.fitting.predictor import Laboratory, Predictor, ignored_columns, size_of
+from refimpl.fitting.new_rows import Measured, differing_tests, ignored_columns, mixes_of, read_measured
+from refimpl.fitting.predictor import Laboratory, Predictor, size_of
 from refimpl.models.committee import Sum
 from refimpl.models.maps import Chain, Model, SideBySide
-from refimpl.numerics.checks import Array
+from refimpl.numerics.checks import Array, Indices
 from refimpl.numerics.groups import number_rows
 from refimpl.tables.read import read_table
-from refimpl.tables.table import Table, name_rows
 
 MAX_TESTS = 2000  # the time grows with the cube of this; so many tests can be fitted by themselves
 IMPLAUSIBLE = 10.0  # half-widths of the interval, or 16 standard deviations: a slip or another unit, not a laboratory
@@ -54,9 +53,12 @@ def calibrate(model: Any, table: Any) -> Predictor:
     [-1.]
     """
     given, table = as_predictor(model), read_table(table)
-    tests = _read_tests(given, table)
-    if note := ignored_columns(given, table, only_causes=True):
-        warnings.warn(note, stacklevel=2)
+    tests = read_measured(given.inputs, given.targets, table)
+    for cause in differing_tests(given.constants, table, tests):  # another age would pass for the laboratory's offset
+        raise ValueError(f"{cause}; leave out the tests that differ")
+    ignored, matters = ignored_columns(given, table)
+    if matters:
+        warnings.warn(ignored, stacklevel=2)
     general, tests = _start_again(given, tests)
     _check_plausible(general, tests)
     features = general.encoding.predict(tests.X)
@@ -81,7 +83,7 @@ def calibrate(model: Any, table: Any) -> Predictor:
 
 
 def _adapt(
-    general: Predictor, k: int, standardising: Model, features: Array, Z: Array, mixes: Any, y: Array
+    general: Predictor, k: int, standardising: Model, features: Array, Z: Array, mixes: Indices, y: Array
 ) -> tuple[Model, LocalTests | None, float]:
     """For target k: its model, its tests, and the factor on its interval for a mix that is like none of them."""
     part, tested = _parts(general)[k], ~np.isnan(y)
@@ -110,10 +112,12 @@ def general_model(predictor: Predictor) -> Predictor:
     """The model as it was before calibration. The ranges of its inputs stay as wide as the laboratory made them."""
     if not (laboratory := predictor.laboratory):
         return predictor
-    pairs, general = zip(_parts(predictor), laboratory.tests, strict=True), slice(-laboratory.rows)
+    pairs = zip(_parts(predictor), laboratory.tests, strict=True)
+    parts = [part.stages[0].parts[0].stages[0] if tests else part for part, tests in pairs]  # out of `_adapt`'s chain
+    general = slice(-laboratory.rows)
     return replace(
         predictor,
-        model=SideBySide(tuple(part.stages[0].parts[0].stages[0] if tests else part for part, tests in pairs)),
+        model=SideBySide(tuple(parts)),
         interval=laboratory.general_interval,
         domain=predictor.general_domain,
         tested_inputs=predictor.tested_inputs[general],
@@ -138,15 +142,6 @@ def _start_again(given: Predictor, new: Measured) -> tuple[Predictor, Measured]:
     kinds, n = number_rows(np.hstack([X, Y])), len(old.rows)
     kept = np.concatenate([~np.isin(kinds[:n], kinds[n:]), np.ones(len(new.rows), dtype=bool)])
     return general_model(given), Measured(X[kept], Y[kept], rows[kept])
-
-
-def _read_tests(model: Predictor, table: Table) -> Measured:
-    """A test at another age than the model's only one would pass for an offset of the laboratory."""
-    tests = read_measured(model.inputs, model.targets, table)
-    for why, rows in model.other_constants(table).items():
-        if len(wrong := np.intersect1d(table.rows[rows], tests.rows)):
-            raise ValueError(f"{why}, but not in {name_rows(wrong.tolist())}; leave out the tests that differ")
-    return tests
 
 
 def _check_plausible(general: Predictor, tests: Measured) -> None:

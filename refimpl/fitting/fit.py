@@ -1,8 +1,10 @@
 """`fit` from Python. The command of that name is a thin shell over it."""
 
+import warnings
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +12,16 @@ from threadpoolctl import threadpool_limits
 
 from refimpl.fitting.comparison import Comparison, compare
 from refimpl.fitting.dataset import Dataset, prepare
-from refimpl.fitting.measured import Measured, read_measured
+from refimpl.fitting.new_rows import Measured, differing_tests, read_measured
 from refimpl.fitting.outputs import check_folder, write_outputs
 from refimpl.fitting.workers import run_tasks, workers
-from refimpl.numerics.checks import as_names
+from refimpl.numerics.checks import as_count, as_names
 from refimpl.tables.files import PathLike
 from refimpl.tables.read import read_table
 
 Names = str | Sequence[str]
+
+REPORT_MODULES = ("refimpl.fitting.report", "scipy.special")  # they take a second to load, so load while workers fit
 
 
 class Progress:
@@ -105,7 +109,13 @@ def fit(
     """
     if out is not None:
         check_folder(Path(out), table, test)
-    progress = progress or Progress()
+    seed, progress = as_count(seed, "seed", least=0), progress or Progress()
+
+    def finished(done: int, total: int) -> None:
+        progress.fitted(done, total)
+        for module in REPORT_MODULES if out is not None else ():
+            import_module(module)
+
     with threadpool_limits(1), workers(jobs, executor) as pool:
         data = prepare(
             read_table(table),
@@ -119,7 +129,7 @@ def fit(
         )
         measured = None if test is None else _read_test(data, test)
         progress.prepared(data)
-        result = compare(data, models, folds, repeats, seed, partial(run_tasks, pool, progress.fitted), measured)
+        result = compare(data, models, folds, repeats, seed, partial(run_tasks, pool, finished), measured)
     if out is not None:
         write_outputs(result, Path(out))
     return result
@@ -127,6 +137,10 @@ def fit(
 
 def _read_test(data: Dataset, test: Any) -> Measured:
     try:
-        return read_measured(data.inputs, data.targets, read_table(test))
+        table = read_table(test)
+        measured = read_measured(data.inputs, data.targets, table)
+        for cause in differing_tests(data.constants, table, measured):
+            warnings.warn(f"{cause} of the test table, and the models take no account of it", stacklevel=3)
     except ValueError as error:
         raise ValueError(f"in the test table: {error}") from None
+    return measured

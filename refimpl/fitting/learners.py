@@ -1,8 +1,12 @@
-"""The models that `fit` compares, and one fit of one of them: everything that is learnt from training rows."""
+"""The models that `fit` compares, from their names, their short forms or the user's own estimators.
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+A short form is a name and its settings in one word: `network:15-20,logistic,rprop` or `anfis:3,gbell,max_epochs=50`.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, fields
 from functools import partial
 from textwrap import shorten
 from typing import Any, Self
@@ -19,13 +23,10 @@ from refimpl.estimators.pca_bp import PcaBP
 from refimpl.estimators.quadratic import Quadratic
 from refimpl.estimators.ridge import Ridge
 from refimpl.estimators.trainers import TRAINERS
-from refimpl.evaluation.cross_validation import fit_copy
-from refimpl.evaluation.encoding import learn_encoding
-from refimpl.fitting.dataset import Dataset
-from refimpl.fitting.short_form import settings
-from refimpl.models.encoding import KeepSign
-from refimpl.models.maps import Chain, Linear, SideBySide
-from refimpl.numerics.checks import Array, Indices, choose
+from refimpl.models.maps import Linear
+from refimpl.numerics.activations import ACTIVATIONS, MATLAB_ACTIVATIONS
+from refimpl.numerics.checks import choose, quoted
+from refimpl.numerics.membership import SHAPES
 
 
 @dataclass(eq=False)
@@ -38,7 +39,7 @@ class Mean(Regressor):
         return self
 
 
-MAX_MODELS = 100
+MAX_MODELS, MAX_SETTINGS_LENGTH = 100, 200
 BASELINE, FAVOURITE = "mean", "committee"
 LEARNERS: dict[str, Callable[[], Regressor]] = {
     BASELINE: Mean,
@@ -50,33 +51,20 @@ LEARNERS: dict[str, Callable[[], Regressor]] = {
     "anfis": partial(Anfis, partition="auto"),
     FAVOURITE: Committee,
 }
-
-
-def make_learner(text: str, seed: int = 0, n_inputs: int | None = None) -> Regressor:
-    """The estimator of this name, with any settings after a colon (short_form.py).
-
-    A trainer's name, such as `rprop` or `trainrp`, is a network with that trainer.
-    """
-    name, _, words = text.partition(":")
-    networks: dict[str, Callable[[], Regressor]] = {trainer: partial(Network, trainer=trainer) for trainer in TRAINERS}
-    estimator = choose({**LEARNERS, **networks}, name, "model")()
-    given = settings(words, estimator.get_params(), n_inputs)
-    if "memberships" in given:
-        estimator.set_params(partition="grid")  # only a grid has a number of memberships for each input
-    return _seeded(estimator.set_params(**given), seed)
+NETWORKS: dict[str, Callable[[], Regressor]] = {trainer: partial(Network, trainer=trainer) for trainer in TRAINERS}
+# The values that name their own setting.
+WORDS = {"activation": (*ACTIVATIONS, *MATLAB_ACTIVATIONS), "trainer": tuple(TRAINERS), "shape": tuple(SHAPES)}
+CONSTANTS = {"true": True, "false": False, "none": None}
 
 
 def named_learners(models: Any, seed: int, n_inputs: int) -> dict[str, Any]:
     """An estimator for each name, from a name, an estimator, a list of them, or a mapping from names to them."""
     if isinstance(models, Mapping):
         pairs = [(str(name), model) for name, model in models.items()]
+    elif isinstance(models, Iterable) and not isinstance(models, str) and not hasattr(models, "fit"):
+        pairs = [(_name_of(model), model) for model in models]
     else:
-        listed = (
-            models
-            if isinstance(models, Iterable) and not isinstance(models, str) and not hasattr(models, "fit")
-            else [models]
-        )
-        pairs = [(_name_of(model), model) for model in listed]
+        pairs = [(_name_of(models), models)]
     if not 1 <= len(pairs) <= MAX_MODELS:
         raise ValueError(f"name at least one model and at most {MAX_MODELS}; choose from {', '.join(LEARNERS)}")
     learners: dict[str, Any] = {}
@@ -116,34 +104,58 @@ def _seeded(estimator: Any, seed: int) -> Any:
     return estimator
 
 
-@dataclass(frozen=True, eq=False)
-class Foreign:
-    """Another library's fitted regressor, as a stage of a model that is scored and never saved."""
+def make_learner(text: str, seed: int = 0, n_inputs: int | None = None) -> Regressor:
+    """The estimator of a short form. A trainer's name, such as `rprop` or `trainrp`, is a network with that trainer.
 
-    estimator: Any
-
-    def predict(self, X: Array) -> Array:
-        return np.asarray(self.estimator.predict(X), dtype=float).reshape(len(X), 1)
-
-
-def fit_learner(estimator: Any, data: Dataset, rows: Indices) -> Chain:
-    """Encoding, one model for each target, and the targets' signs, all from these rows alone."""
-    X, Y = data.X[rows], data.Y[rows]
-    encoding = learn_encoding(X, [len(column.categories) for column in data.inputs])
-    features, parts = encoding.predict(X), []
-    for y in Y.T:
-        known = ~np.isnan(y)
-        sources = None if data.sources is None else data.sources[rows[known]]
-        fitted = fit_copy(estimator, features[known], y[known], data.mixes[rows[known]], sources)
-        parts.append(_packed(fitted.model_) if isinstance(fitted, Regressor) else Foreign(fitted))
-    signs = np.where(np.nanmin(Y, axis=0) >= 0, 1.0, np.where(np.nanmax(Y, axis=0) <= 0, -1.0, 0.0))
-    return Chain((_packed(encoding), SideBySide(tuple(parts)), KeepSign(signs)))
+    >>> make_learner("network:6-15-20-1,tansig").hidden
+    (15, 20)
+    """
+    name, _, words = text.partition(":")
+    estimator = choose(LEARNERS | NETWORKS, name, "model")()
+    given = _settings(words, estimator.get_params())
+    layers = given.get("hidden")
+    if isinstance(layers, tuple) and len(layers) > 2 and layers[-1] == 1:  # as papers write it, with both ends
+        if n_inputs not in (None, layers[0]):
+            raise ValueError(f"{words!r} is a network of {layers[0]} inputs, but there are {n_inputs}; see --inputs")
+        given["hidden"] = layers[1:-1]
+    if "memberships" in given:
+        given.setdefault("partition", "grid")  # only a grid has a number of memberships for each input
+    return _seeded(estimator.set_params(**given), seed)
 
 
-def _packed(part: Any) -> Any:
-    """A copy whose arrays are stored row by row. BLAS's last bits depend on the layout, which a file does not keep."""
-    if is_dataclass(part) and not isinstance(part, type):
-        return replace(part, **{field.name: _packed(getattr(part, field.name)) for field in fields(part)})
-    if isinstance(part, Sequence) and not isinstance(part, str):
-        return tuple(map(_packed, part))
-    return part.copy(order="C") if isinstance(part, np.ndarray) else part
+def _settings(text: str, known: dict[str, Any]) -> dict[str, Any]:
+    """What follows the colon, for an estimator that has the `known` settings."""
+    if len(text) > MAX_SETTINGS_LENGTH:
+        raise ValueError(f"a model's settings may have {MAX_SETTINGS_LENGTH} characters, not {len(text)}")
+    found: dict[str, Any] = {}
+    for word in filter(None, (word.strip() for word in text.lower().split(","))):
+        name, _, value = word.rpartition("=")
+        name = name.strip().replace("-", "_") or _setting_of(word, known)
+        if name in found:
+            raise ValueError(f"{name} is given twice in {text!r}; join the values for several layers with -")
+        found[name] = _value(value.strip(), name)
+    return found
+
+
+def _setting_of(word: str, known: dict[str, Any]) -> str:
+    """Which setting a bare word is the value of."""
+    for name in known:
+        sizes = name in ("hidden", "memberships") and word[0].isdigit()
+        words = WORDS.get(name, ())
+        if sizes or word in words or (name == "activation" and set(word.split("-")) <= set(words)):
+            return name
+    bare = "".join(f"; {name}: {', '.join(words)}" for name, words in WORDS.items() if name in known)
+    raise ValueError(f"{word!r} is no setting of this model. Write NAME=VALUE with one of {quoted(known)}{bare}")
+
+
+def _value(text: str, name: str) -> Any:
+    if re.fullmatch(r"\d+(-\d+)+", text):
+        return tuple(map(int, text.split("-")))
+    if name == "activation" and "-" in text:
+        return tuple(text.split("-"))
+    for number in (int, float):
+        try:
+            return number(text)
+        except ValueError:
+            continue
+    return CONSTANTS.get(text, text)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import warnings
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -27,17 +28,22 @@ FILES = (
     "test_predictions.csv",
 )
 FIGURES = "figures"
+FIGURE = re.compile(r"(errors|sources|test|importance|effects|correlations)(-\d+)?\.svg")  # as report.py names them
+
+
+def refuse_unwritable(folder: Path) -> None:
+    """Fail now, and not after the work. Nothing is left behind."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    try:
+        TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise ValueError(f"cannot write to the folder {folder}: {error.strerror}") from None
 
 
 def check_folder(folder: Path, *read: object) -> None:
-    """Fail now, and not after the fits. Nothing is left behind. `read` are the tables that must not be overwritten."""
-    for place in (folder, folder / FIGURES):
-        try:
-            TemporaryFile(
-                dir=next(path for path in (place, *place.absolute().parents) if os.path.lexists(path))
-            ).close()
-        except OSError as error:
-            raise ValueError(f"cannot write to the folder {place}: {error.strerror}") from None
+    """Whether `fit` can write its files, and spare the tables that it has `read`."""
+    refuse_unwritable(folder)
+    refuse_unwritable(folder / FIGURES)
     for name in FILES:
         if (folder / name).is_dir():
             raise ValueError(f"cannot write {folder / name}: it is a folder")
@@ -65,7 +71,8 @@ def write_outputs(result: Comparison, folder: Path) -> None:
     except ValueError as error:
         warnings.warn(f"model.json was not written: {error}", stacklevel=3)
     write_files({folder / name: content for name, content in contents.items()})
-    for name in set(FILES) - set(contents):
+    figures = [f"{FIGURES}/{name}" for name in os.listdir(folder / FIGURES) if FIGURE.fullmatch(name)]
+    for name in {*FILES, *figures} - set(contents):
         (folder / name).unlink(missing_ok=True)
 
 

@@ -1,4 +1,4 @@
-"""`predict` for a model that `fit` made."""
+"""`predict` for a model that `fit` made: a table's predictions, their intervals, and a warning where it has no data."""
 
 import warnings
 from typing import Any
@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from refimpl.evaluation.cross_validation import METRICS, defined
-from refimpl.fitting.measured import read_targets
 from refimpl.fitting.model_file import as_predictor
-from refimpl.fitting.predictor import Predictor, ignored_columns
+from refimpl.fitting.new_rows import beyond, ignored_columns, other_constants, read_inputs, read_targets
+from refimpl.fitting.predictor import Predictor
+from refimpl.models.encoding import FillGaps
+from refimpl.numerics.checks import Array, Mask
 from refimpl.tables.read import read_table
-from refimpl.tables.table import Table
+from refimpl.tables.table import Table, name_rows
 
 
 class Predictions(dict[str, Any]):
@@ -24,15 +26,65 @@ def predict(model: Any, table: Any, *, inputs: Any = None) -> Predictions:
     if inputs is not None:
         raise ValueError("inputs are named only for MATLAB's files; this model finds its columns by their names")
     predictor, table = as_predictor(model), read_table(table)
-    columns, notes = predictor.predict_table(table)
+    columns, notes = predict_table(predictor, table)
     predictions = Predictions(columns)
     try:
         predictions.scores = _scores(predictor, table, columns)
     except ValueError as error:  # a prediction needs no measured value, so a bad one does not stop it
         predictions.scores, notes = {}, [*notes, f"no scores: {error}"]
-    for note in filter(None, [ignored_columns(predictor, table, only_causes=True), *notes]):
+    ignored, matters = ignored_columns(predictor, table)
+    for note in [ignored, *notes] if matters else notes:
         warnings.warn(note, stacklevel=3)
     return predictions
+
+
+def predict_table(model: Predictor, table: Table) -> tuple[dict[str, Any], list[str]]:
+    """The columns that `refimpl predict` adds, and what the user should know about them."""
+    X = read_inputs(model.inputs, table)
+    with np.errstate(all="ignore"):  # a huge value overflows, and is reported below
+        predicted = model.predict(X)
+        low, high = model.bounds(predicted, X)
+        far = ~(model.distance(X) <= 1)
+    failures, doubts = _gaps(model, X)
+    failures["the model's value is not finite"] = ~np.isfinite((high - low).sum(axis=1))
+    for v, x in zip(model.inputs, X.T, strict=True):
+        doubts[f"{v.name!r} is outside its tested range"] = beyond(v, x)
+    doubts |= other_constants(model.constants, table)
+    failed = np.any(list(failures.values()), axis=0)
+    flagged = failed | np.any(list(doubts.values()), axis=0)
+    doubts["it is far from every tested mix"] = far & ~flagged
+    notes = remarks_on(table, failures, doubts)
+    if failed.all():
+        raise ValueError(notes[0])
+    columns = {
+        f"{target.name}_{part}": np.where(failed, np.nan, values[:, k])
+        for k, target in enumerate(model.targets)
+        for part, values in (("predicted", predicted), ("low", low), ("high", high))
+    }
+    return columns | {"outside_data": (flagged | far).astype(int)}, notes
+
+
+def _gaps(model: Predictor, X: Array) -> tuple[dict[str, Mask], dict[str, Mask]]:
+    """The rows that a gap leaves without a prediction, and those where it makes one doubtful, by cause."""
+    failures, doubts = {}, {}
+    for v, coder, gap in zip(model.inputs, model.encoding.coders, np.isnan(X).T, strict=True):
+        if not isinstance(coder, FillGaps):
+            doubts[f"{v.name!r} is none of the tested categories"] = gap
+        elif not v.gaps:
+            failures[f"{v.name!r} has no number, and every tested row had one"] = gap
+        elif not coder.marked:
+            doubts[f"{v.name!r} has no number, so {coder.fill:g} was assumed"] = gap
+    return failures, doubts
+
+
+def remarks_on(table: Table, failures: dict[str, Mask], doubts: dict[str, Mask]) -> list[str]:
+    """A sentence for each cause that leaves rows without a prediction, or outside the data."""
+    return [
+        f"{verdict} in {name_rows(table.rows[rows].tolist())}: {why}"
+        for verdict, causes in (("no prediction", failures), ("outside the data", doubts))
+        for why, rows in causes.items()
+        if rows.any()
+    ]
 
 
 def _scores(predictor: Predictor, table: Table, columns: dict[str, Any]) -> dict[str, dict[str, float]]:

@@ -1,7 +1,5 @@
 """The page that `refimpl fit` writes."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from refimpl.evaluation.correlation import correlation
@@ -9,7 +7,6 @@ from refimpl.evaluation.cross_validation import HeldOut
 from refimpl.evaluation.sensitivity import Curve, affordable_rows, effect_curves, five_levels
 from refimpl.fitting.columns import Variable
 from refimpl.fitting.comparison import Comparison
-from refimpl.fitting.legible import with_legible_names
 from refimpl.fitting.verdict import label, outside_table, overlap, score_table, statistics, verdict
 from refimpl.numerics.checks import Array, Indices
 from refimpl.reporting import plots
@@ -32,10 +29,8 @@ def fit_report(result: Comparison) -> Page:
     page.heading("The data")
     reading = [f"Reading the table: {note}." for note in data.reading]
     page.bullets([f"{len(data.X)} rows were used.", data.grouping, *data.notes, *reading])
-    page.table(
-        *roles_lines(data.roles), "What each column was taken to be. To overrule one, edit roles.csv and give --roles."
-    )
-    result = replace(result, data=with_legible_names(page, result.data))
+    caption = "What each column was taken to be. To overrule one, edit roles.csv and give --roles."
+    page.table(*roles_lines(data.roles), caption)
     sample = data.X[np.random.default_rng(0).permutation(len(data.X))[: affordable_rows(len(data.inputs))]]
     levels = five_levels(result.predictor.predict, data.X, data.categorical)
     effects = effect_curves(result.predictor.predict, _with_extremes(sample, data.X), data.categorical)
@@ -73,8 +68,7 @@ def _scores(page: Page, result: Comparison, k: int) -> None:
     )
     if result.by_source:
         caption += " The last line is for a new mix, after calibration on the other mixes of its source."
-    header, rows = score_table(result, k)
-    page.table(header, [[cell.replace(" ± ", "\u202f±\u202f") for cell in row] for row in rows], caption)  # unbroken
+    page.table(*score_table(result, k), caption)
     if result.failed:
         page.bullets(f"{name} was left out: {reason}." for name, reason in result.failed.items())
 
@@ -82,18 +76,17 @@ def _scores(page: Page, result: Comparison, k: int) -> None:
 def _errors(page: Page, result: Comparison, k: int, shown: Indices) -> None:
     data, quantity = result.data, label(result.data.targets[k])
     rows, y, p = _first_repeat(result.held_out[result.chosen], k)
-    caption = "Parity plot, error histogram and residuals. Each row is predicted by a model that never saw its group."
-    with drawing(1, 3, size=(3.7, 3.7)) as (figure, axes):
-        plots.parity(axes[0], y, p, quantity, decades := plots.spans_decades(y))
+    decades = plots.spans_decades(y)
+    caption = "Parity plot, error histogram and residuals. Each row is predicted by a model that never saw its group. "
+    with drawing(1, 3, size=(3.7, 3.7)) as (figure, (left, middle, right)):
+        plots.parity(left, y, p, quantity, decades)
         if decades:
-            plots.ratios(axes[1], axes[2], y, p, quantity)
-            caption += (
-                " The values span decades, so the axes are logarithmic; a prediction below them is at their edge."
-            )
+            plots.ratios(middle, right, y, p, quantity)
+            caption += "The values span decades, so the axes are logarithmic; a prediction below them is at their edge."
         else:
-            plots.error_histogram(axes[1], y, p, quantity)
-            plots.residuals(axes[2], y, p, quantity, result.predictor.interval.half_width(p[:, None])[:, k])
-            caption += " The dashes on the right show the average 90 % interval, which was set by these errors."
+            plots.error_histogram(middle, y, p, quantity)
+            plots.residuals(right, y, p, quantity, result.predictor.interval.half_width(p[:, None])[:, k])
+            caption += "The dashes on the right show the average 90 % interval, which was set by these errors."
     page.figure(figure, caption, drawing=_named("errors", result, k))
     page.heading("The worst rows", 3)
     worst = [
@@ -101,9 +94,8 @@ def _errors(page: Page, result: Comparison, k: int, shown: Indices) -> None:
         for i in np.argsort(-np.abs(p - y), kind="stable")[:WORST_ROWS]
     ]
     header = ["row", "measured", "predicted", *(data.inputs[j].name for j in shown)]
-    page.table(
-        header, worst, "Numbered as in the file, with the main inputs. Check them for slips in typing or testing."
-    )
+    caption = "Numbered as in the file, with the main inputs. Check them for slips in typing or testing."
+    page.table(header, worst, caption)
 
 
 def _sources(page: Page, result: Comparison, k: int) -> None:
@@ -141,8 +133,8 @@ def _outside(page: Page, result: Comparison, k: int) -> None:
 def _first_repeat(held_out: HeldOut, k: int) -> tuple[Indices, Array, Array]:
     """The rows where target k was measured, its values there, and their predictions."""
     one = held_out.only(k)
-    rows, first = np.unique(one.rows, return_index=True)
-    return rows, one.measured[first, 0], one.predicted[first, 0]
+    first = one.take(one.first_repeat)
+    return first.rows, first.measured[:, 0], first.predicted[:, 0]
 
 
 def _named(figure: str, result: Comparison, k: int) -> str:
@@ -156,9 +148,8 @@ def _drivers(page: Page, result: Comparison, k: int, ranked: Indices, levels: li
     with drawing(1, 2, size=(5.5, max(4.2, 0.42 * len(top))), width_ratios=[2, 3]) as (figure, (left, right)):
         plots.bars(left, result.importance[top, k], [inputs[j].name for j in top], "rise in RMSE when shuffled")
         if lines:
-            plots.sensitivity(
-                right, [levels[j].response[:, k] for j in lines], [inputs[j].name for j in lines], quantity
-            )
+            responses = [levels[j].response[:, k] for j in lines]
+            plots.sensitivity(right, responses, [inputs[j].name for j in lines], quantity)
         right.set_visible(bool(lines))
     page.figure(
         figure,
@@ -175,8 +166,9 @@ def _drivers(page: Page, result: Comparison, k: int, ranked: Indices, levels: li
 
 def _effects(page: Page, result: Comparison, k: int, shown: Indices, effects: list[Curve]) -> None:
     data, across = result.data, min(4, len(shown))
-    reach = [f(np.concatenate([[0], *(effects[j].response[:, k] for j in shown)])) for f in (np.min, np.max)]
-    limits = np.array(reach) + np.array([-0.12, 0.05]) * (np.ptp(reach) or 1)
+    responses = np.concatenate([[0], *(effects[j].response[:, k] for j in shown)])
+    span = np.ptp(responses) or 1
+    limits = responses.min() - 0.12 * span, responses.max() + 0.05 * span  # with room below for the ticks
     with drawing(-(-len(shown) // across), across, size=(2.75, 2.5), squeeze=False) as (figure, grid):
         for axes, j in zip(grid.flat, shown, strict=False):
             variable, curve = data.inputs[j], effects[j]
@@ -217,9 +209,8 @@ def _correlations(page: Page, result: Comparison) -> None:
 
 def _span(variable: Variable, curve: Curve, k: int) -> str:
     if variable.categories:  # from the one with the lowest prediction to the one with the highest
-        return " → ".join(
-            str(_cell(variable, curve.levels[pick(curve.response[:, k])])) for pick in (np.argmin, np.argmax)
-        )
+        lowest, highest = curve.levels[[curve.response[:, k].argmin(), curve.response[:, k].argmax()]]
+        return f"{_cell(variable, lowest)} → {_cell(variable, highest)}"
     return f"{variable.low:.5g} → {variable.high:.5g}"
 
 

@@ -29,16 +29,6 @@ def verdict(result: Comparison) -> list[str]:
     return [_choice(result), *(f"{_accuracy(result, k)}{_sources(result, k)}{_tested(result, k)}" for k in targets)]
 
 
-def decisions(data: Dataset) -> list[str]:
-    """What was done with the table's columns, and how its rows were grouped."""
-    inputs = ", ".join(f"{v.name} ({len(v.categories)} categories)" if v.categories else v.name for v in data.inputs)
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in data.left_out.items():
-        by_reason.setdefault(reason, []).append(repr(name))
-    left_out = [f"Not an input, as {reason}: {', '.join(names)}." for reason, names in by_reason.items()]
-    return [f"Inputs: {inputs}.", *left_out, data.grouping, *data.notes]
-
-
 def score_table(
     result: Comparison, target: int, metrics: tuple[str, ...] = tuple(SCORE_HEADINGS)
 ) -> tuple[list[str], list[list[str]]]:
@@ -47,7 +37,7 @@ def score_table(
     lines = [(_marked(result, name), scores[name]) for name in _ranked(result, target)]
     if result.by_source:
         lines.append((f"{result.chosen}, known laboratory", result.by_source[target].known.scores()))
-    rows = [[name, *(_with_spread(values, key) for key in metrics)] for name, values in lines]
+    rows = [[name, *(_score(key, each[key], each[f"{key}_sd"]) for key in metrics)] for name, each in lines]
     return ["model", *(SCORE_HEADINGS[key] for key in metrics)], rows
 
 
@@ -60,9 +50,7 @@ def outside_table(
     rows = []
     for name in _ranked(result, target):
         scores = [models[name].scores(target) for models in sets.values()]
-        rows.append(
-            [_marked(result, name), *(_with_spread(s | {f"{m}_sd": np.nan}, m) for m in metrics for s in scores)]
-        )
+        rows.append([_marked(result, name), *(_score(key, each[key]) for key in metrics for each in scores)])
     return ["model", *(f"{kind} {SCORE_HEADINGS[key]}" for key in metrics for kind in sets)], rows
 
 
@@ -108,30 +96,30 @@ def label(variable: Variable) -> str:
 
 
 def _choice(result: Comparison) -> str:
-    losses = {name: each.losses().mean() for name, each in result.held_out.items() if name not in result.baselines}
-    chosen = result.chosen
-    best = min(losses.keys() - {BASELINE} | {chosen}, key=lambda name: (losses[name], name != chosen, name))
-    if chosen != FAVOURITE and FAVOURITE in losses:
-        return f"Saved {chosen}: it beat the committee by more than the noise."
-    if chosen == FAVOURITE != best:
-        return f"Saved the committee: {best} scored better, but not by more than the noise."
-    rivals = len(losses.keys() - {BASELINE, chosen}) > 0
-    return f"Saved {'the ' * (chosen == FAVOURITE)}{chosen}" + (
-        f": it had the lowest error{' of our models' * bool(result.baselines)}." if rivals else "."
-    )
+    chosen, losses = result.chosen, {name: each.losses().mean() for name, each in result.held_out.items()}
+    rivals = [name for name in losses if name not in (chosen, BASELINE, *result.baselines)]
+    best = min([chosen, *rivals], key=losses.__getitem__)
+    saved = "Saved the committee" if chosen == FAVOURITE else f"Saved {chosen}"
+    if not rivals:
+        return f"{saved}."
+    if FAVOURITE in rivals:
+        return f"{saved}: it beat the committee by more than the noise."
+    if best != chosen:
+        return f"{saved}: {best} scored better, but not by more than the noise."
+    return f"{saved}: it had the lowest error{' of our models' if result.baselines else ''}."
 
 
 def _accuracy(result: Comparison, k: int) -> str:
     target, data = result.data.targets[k], result.data
     ours, baseline = result.held_out[result.chosen].only(k), result.held_out[BASELINE].only(k)
-    scores, unit = ours.scores(), f" {target.unit}" if target.unit else ""
+    scores = ours.scores()
     half = np.median(result.predictor.interval.half_width(result.held_out[result.chosen].predicted)[:, k])
     where = "For a new laboratory" if result.by_source else f"On unseen {data.unit}"
     text = (
-        f"{where}, its typical error (RMSE) in {target.name} is {digits(scores['rmse'])}{unit}, against "
-        f"{digits(baseline.scores()['rmse'])}{unit} for always guessing the mean. R² is {scores['r2']:.2f}, and "
+        f"{where}, its typical error (RMSE) in {target.name} is {amount(scores['rmse'], target)}, against "
+        f"{amount(baseline.scores()['rmse'], target)} for always guessing the mean. R² is {scores['r2']:.2f}, and "
         f"{100 * scores['within20']:.0f} % of predictions are within ±20 %. "
-        f"The {100 * result.predictor.interval.level:.0f} % interval is about ±{digits(half)}{unit}."
+        f"The {100 * result.predictor.interval.level:.0f} % interval is about ±{amount(half, target)}."
     )
     if scores["r2"] <= 0 or not beats(ours, baseline, data.groups):
         text += " That is not clearly better than the mean: do not rely on these predictions."
@@ -161,7 +149,7 @@ def _tested(result: Comparison, k: int) -> str:
         return ""
     tested, new, target = result.test.tested[result.chosen], ~result.test.seen, result.data.targets[k]
     text = f" On the test table, {_brief(tested.only(k), target)}"
-    unseen = HeldOut(tested.rows[new], tested.splits[new], tested.measured[new], tested.predicted[new]).only(k)
+    unseen = tested.take(new).only(k)
     if len(unseen.rows) and not new.all():
         text += f"; on its mixes that were not trained on, {_brief(unseen, target)}"
     return f"{text}."
@@ -170,21 +158,24 @@ def _tested(result: Comparison, k: int) -> str:
 def _brief(held_out: HeldOut, target: Variable) -> str:
     scores = held_out.scores()
     r2 = f" and R² is {scores['r2']:.2f}" if np.isfinite(scores["r2"]) else ""
-    return f"the RMSE is {digits(scores['rmse'])} {target.unit}".strip() + r2
+    return f"the RMSE is {amount(scores['rmse'], target)}{r2}"
 
 
-def _with_spread(scores: dict[str, float], key: str) -> str:
-    value, spread = scores[key], scores[f"{key}_sd"]
+def _score(metric: str, value: float, deviation: float = np.nan) -> str:
+    """An error to three digits, or a ratio to a fixed number of decimals; its deviation to as many."""
     if not np.isfinite(value):
         return "-"
-    if abs(value) >= 1e6 or 0 < abs(value) < 1e-4 and key in ("rmse", "mae"):
-        return f"{value:.2e}" + (f" ± {spread:.0e}" if np.isfinite(spread) else "")
-    places = (
-        len(digits(value).partition(".")[2])
-        if key in ("rmse", "mae", "mape") or value < -10
-        else 2 + (key in ("r2", "r"))
-    )
-    return f"{value:.{places}f}" + (f" ± {spread:.{places}f}" if np.isfinite(spread) else "")
+    if abs(value) >= 1e6 or (metric in ("rmse", "mae") and 0 < value < 1e-4):
+        form, deviation_form = ".2e", ".0e"
+    elif metric in ("rmse", "mae", "mape") or value < -10:
+        form = deviation_form = f".{len(digits(value).partition('.')[2])}f"
+    else:
+        form = deviation_form = ".3f" if metric in ("r2", "r") else ".2f"
+    return f"{value:{form}} ± {deviation:{deviation_form}}" if np.isfinite(deviation) else f"{value:{form}}"
+
+
+def amount(value: float, variable: Variable) -> str:
+    return f"{digits(value)} {variable.unit}".strip()
 
 
 def digits(value: float) -> str:

@@ -13,6 +13,8 @@ from threadpoolctl import threadpool_limits
 
 from refimpl.numerics.checks import as_count
 
+Run = Callable[[Sequence[Callable[[], Any]]], list[Any]]  # calls each task, and returns their results in order
+
 MAX_JOBS = 61  # Windows can wait on no more processes
 
 

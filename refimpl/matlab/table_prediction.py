@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from refimpl.fitting.predictor import remarks_on
+from refimpl.fitting.predict import remarks_on
 from refimpl.matlab.fis import read_fis
 from refimpl.matlab.network import MatlabNetwork
 from refimpl.matlab.saved_network import read_network

@@ -1,15 +1,14 @@
-"""What the studies share: usable rows, inputs encoded from training rows, and comparisons."""
+"""What the marine and the fibre study share: usable rows, inputs encoded from training rows, and comparisons."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from refimpl.data import example_path
 from refimpl.evaluation.cross_validation import HeldOut, lead
-from refimpl.evaluation.encoding import learn_encoding
 from refimpl.evaluation.splits import Split, group_splits
-from refimpl.fitting.dataset import LEAST_ROWS, Dataset, prepare
+from refimpl.fitting.dataset import LEAST_ROWS, Dataset
+from refimpl.fitting.trial import encode
 from refimpl.models.encoding import Encoding, Lookup
 from refimpl.numerics.checks import Array, Indices, Mask, quoted
 from refimpl.studies.study import Request
@@ -30,24 +29,18 @@ def stand_in_table(name: str) -> Table:
     return replace(table, columns=tuple(replace(c, unit=UNITS.get(c.name, "kg/m³")) for c in table.columns))
 
 
-def study_data(
-    table: Table,
-    targets: Sequence[str] | None,
-    inputs: Sequence[str] | None,
-    group: str | None,
-    among: Mask | bool = True,
-) -> Dataset:
+def study_data(table: Table, request: Request, among: Mask | bool = True) -> Dataset:
     """The rows `among` those given in which every target was measured, since one network predicts them all."""
-    if not targets:
+    if not (targets := request.target):
         raise ValueError(f"name the column to predict with --target; the columns are {', '.join(table.names)}")
     outcomes = list(dict.fromkeys(table[name] for name in targets))
     measured = np.all([~np.isnan(column.numbers) for column in outcomes], axis=0)
     refuse_long(count := int((keep := measured & among).sum()))
     if count < LEAST_ROWS:
-        prepare(table, targets, inputs, group)  # it names the cause if one target alone is at fault
+        request.prepare(table)  # it names the cause if one target alone is at fault
         raise ValueError(f"only {count} rows hold all of {quoted(targets)}, and one network predicts them together")
     blanked = {column: replace(column, numbers=np.where(keep, column.numbers, np.nan)) for column in outcomes}
-    data = prepare(replace(table, columns=tuple(blanked.get(c, c) for c in table.columns)), targets, inputs, group)
+    data = request.prepare(replace(table, columns=tuple(blanked.get(c, c) for c in table.columns)))
     if data.group_count < LEAST_GROUPS:
         raise ValueError(f"the splits need {LEAST_GROUPS} {data.unit}, not {data.group_count}. {data.grouping}")
     if (largest := np.bincount(data.groups).max()) > count / 2:
@@ -63,11 +56,6 @@ def study_data(
 def refuse_long(rows: int) -> None:
     if rows > MAX_ROWS:
         raise ValueError(f"the table has {rows:,} usable rows, and a study takes at most {MAX_ROWS:,}")
-
-
-def encode(data: Dataset, training: Indices) -> Encoding:
-    """Gaps and categories as numbers. A table of numbers without gaps goes through unchanged."""
-    return learn_encoding(data.X[training], [len(column.categories) for column in data.inputs])
 
 
 def feature_names(data: Dataset, encoding: Encoding) -> list[tuple[int, str]]:

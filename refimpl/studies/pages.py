@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from refimpl.evaluation.cross_validation import NOISE
 from refimpl.fitting.dataset import Dataset
-from refimpl.fitting.verdict import decisions
-from refimpl.numerics.checks import Array, Indices
+from refimpl.numerics.checks import Array, Indices, quoted
 from refimpl.reporting.page import Page
 from refimpl.reporting.style import BLACK, BLUE, ORANGE
 
@@ -17,7 +17,14 @@ YOUR_TABLE = "Your table, not the paper's data"
 
 
 def describe_data(page: Page, data: Dataset, more: Sequence[str]) -> None:
-    page.bullets([*more, *decisions(data), *(f"Reading the table: {note}." for note in data.reading)])
+    """What was done with the table's columns, and how its rows were grouped."""
+    inputs = ", ".join(f"{v.name} ({len(v.categories)} categories)" if v.categories else v.name for v in data.inputs)
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in data.left_out.items():
+        by_reason.setdefault(reason, []).append(name)
+    left_out = [f"Not an input, as {reason}: {quoted(names)}." for reason, names in by_reason.items()]
+    reading = [f"Reading the table: {note}." for note in data.reading]
+    page.bullets([*more, f"Inputs: {inputs}.", *left_out, data.grouping, *data.notes, *reading])
 
 
 def spread(values: Array) -> str:
@@ -57,3 +64,8 @@ def parity_by_part(axes: Axes, measured: Array, predicted: Array, parts: Mapping
     if np.ptp(x := measured[parts["test"]]):
         line = np.polynomial.Polynomial.fit(x, predicted[parts["test"]], 1)
         axes.plot(ends, line(ends), "--", color=BLUE, linewidth=1, label="line through test rows")
+
+
+def legend_below(figure: Figure, axes: Axes) -> None:
+    """One legend for all panels, from what this one shows."""
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)

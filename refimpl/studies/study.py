@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from refimpl.numerics.checks import as_count
+from refimpl.fitting.dataset import Dataset, prepare
+from refimpl.numerics.checks import as_count, as_names
 from refimpl.tables.files import PathLike, write_files
 from refimpl.tables.table import Table
 
@@ -18,21 +19,29 @@ if TYPE_CHECKING:
     from refimpl.reporting.page import Page
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Request:
-    """The arguments of each study's `run`."""
+    """The options of each study's `run`. Those on columns are the same as in `fit`."""
 
-    table: Table | None = None  # None for the study's own data
     target: Sequence[str] | None = None
     inputs: Sequence[str] | None = None
-    group: str | None = None  # the column that keeps rows together
+    exclude: Sequence[str] | None = None
+    roles: Any = None
+    group: str | None = None
+    source: str | None = None
+    blank_is_zero: bool = False
     seed: int = 0
     quick: bool = False  # few repeats, and shortened training
     progress: Callable[[str], None] = lambda text: None
     executor: Executor | None = None  # for a long study's repeats; the result is the same
 
     def __post_init__(self) -> None:
+        self.target, self.inputs, self.exclude = map(as_names, (self.target, self.inputs, self.exclude))
         as_count(self.seed, "seed", least=0)
+
+    def prepare(self, table: Table) -> Dataset:
+        options = {name: getattr(self, name) for name in ("exclude", "roles", "source", "blank_is_zero")}
+        return prepare(table, self.target or (), self.inputs, self.group, **options)
 
     @cached_property
     def rng(self) -> np.random.Generator:

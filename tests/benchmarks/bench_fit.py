@@ -22,6 +22,7 @@ from refimpl.evaluation.domain import learn_domain
 from refimpl.evaluation.groups import find_mixes, same_recipes
 from refimpl.evaluation.sensitivity import shuffled_errors
 from refimpl.evaluation.splits import group_splits
+from refimpl.fitting.predict import predict_table
 from tests.benchmarks.harness import race
 
 
@@ -83,7 +84,7 @@ def coverage():
     table, found = pd.read_csv(refimpl.data.example_path("concrete")), []
     for train, test in group_splits(find_mixes(table), seed=1):
         model = refimpl.fit(table.iloc[train], "strength", models="committee").predictor
-        found.append(table.iloc[test].assign(**model.predict_table(refimpl.read_table(table.iloc[test]))[0]))
+        found.append(table.iloc[test].assign(**predict_table(model, refimpl.read_table(table.iloc[test]))[0]))
     rows = pd.concat(found)
     covered = rows.strength.between(rows.strength_low, rows.strength_high)
     print(f"covered {covered.mean():.1%}; outside the data {rows.outside_data.mean():.1%}")

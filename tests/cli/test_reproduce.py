@@ -1,9 +1,11 @@
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
 from refimpl.cli import reproduce
+from refimpl.fitting import outputs
 from refimpl.reporting.page import Page
 from refimpl.studies.study import Study
 from tests.studies.simulated_mixes import mixes, write
@@ -55,9 +57,11 @@ def test_a_changed_run_leaves_figures_alone(command, calls, words):
     [
         ("all --data mixes.csv", "--data is for one study"),
         ("creep --sheet 2", "there is no --data"),
+        ("creep --missing none", "there is no --data"),
+        ("all --exclude water", "--exclude is for one study"),
         ("creep --seed -1", "--seed must be"),
         ("creep --data absent.csv", "absent.csv"),
-        ("creep --out mixes.csv/here", "mixes.csv is not a folder"),
+        ("creep --out mixes.csv/here", "cannot write to the folder mixes.csv"),
     ],
 )
 def test_bad_options_are_refused_before_any_work(command, calls, words, cause):
@@ -67,7 +71,7 @@ def test_bad_options_are_refused_before_any_work(command, calls, words, cause):
 
 
 def test_a_folder_that_cannot_be_written_is_refused_before_any_work(command, calls, monkeypatch):
-    monkeypatch.setattr(reproduce.os, "access", lambda path, mode: False)  # permissions do not bind root
+    monkeypatch.setattr(outputs, "TemporaryFile", Mock(side_effect=PermissionError))  # permissions do not bind root
     assert (command("reproduce", "all").code, calls) == (2, [])
 
 

@@ -14,11 +14,11 @@ import refimpl
 from refimpl.data import example_path
 from refimpl.fitting.dataset import prepare
 from refimpl.fitting.export import cells as export_cells
-from refimpl.fitting.export import formula_models
-from refimpl.fitting.export import source as export_source
 from refimpl.fitting.export.matlab import TAKEN
-from refimpl.fitting.learners import LEARNERS, fit_learner, make_learner
+from refimpl.fitting.export.write import LIMITS
+from refimpl.fitting.learners import LEARNERS, make_learner
 from refimpl.fitting.model_file import KINDS
+from refimpl.fitting.trial import fit_learner
 from refimpl.models.committee import RadialBasis, Sum
 from refimpl.models.kernel import KernelSum
 from refimpl.models.maps import Linear
@@ -129,8 +129,8 @@ def kinds_in(piece):
 
 def test_every_kind_in_the_model_file_has_a_formula_and_is_tried(cases):
     pieces = {kind for name, kind in KINDS.items() if name not in NO_FORMULAS}
-    assert pieces - {Memberships} == set(formula_models.FORMULAS)
-    assert set(SHAPES) == set(formula_models.SHAPES) and set(ACTIVATIONS) == set(formula_models.ACTIVATIONS)
+    assert pieces - {Memberships} == set(pieces.FORMULAS)
+    assert set(SHAPES) == set(pieces.SHAPES) and set(ACTIVATIONS) == set(pieces.ACTIVATIONS)
     assert pieces <= set().union(*(kinds_in(model) for model, _ in cases.values()))
     assert KernelSum in kinds_in(cases["concrete"][0])
 
@@ -266,7 +266,7 @@ def test_what_is_too_large_is_refused_with_the_reason(cases, monkeypatch):
     monkeypatch.setattr(export_cells, "MAX_FORMULA_LENGTH", 50)
     with pytest.raises(ValueError, match=r"a formula has \d+ characters"):
         refimpl.export(model, "xlsx", exact=True)
-    monkeypatch.setattr(export_source, "MAX_SOURCE_CONSTANTS", 1000)
     for to in ("python", "c", "matlab"):
+        monkeypatch.setitem(LIMITS, to, (1000, *LIMITS[to][1:]))
         with pytest.raises(ValueError, match="too large for a source file"):
             refimpl.export(model, to, exact=True)

@@ -14,6 +14,7 @@ from refimpl.metrics import p_value_of_r, pearson_r
 from refimpl.studies.creep import protocol as study
 from refimpl.studies.creep.data import TRUE_XI, creep_data, simulate
 from refimpl.studies.creep.page import TABLE_2, page
+from refimpl.studies.study import Request
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +81,7 @@ def test_merged_study_cells_a_copy_of_the_target_and_a_sparse_column(result):
     table = columns()
     table["study"][np.arange(60) % 10 > 0] = np.nan
     table["strain"], table["air"] = 350 * table["creep coefficient"], np.r_[1.0, 2.0, [np.nan] * 58]
-    data = creep_data(read_table(table))
+    data = creep_data(read_table(table), Request())
     assert data.groups.tolist() == np.repeat(range(6), 10).tolist() and data.names == result.data.names
 
 
@@ -97,7 +98,7 @@ def test_merged_study_cells_a_copy_of_the_target_and_a_sparse_column(result):
 )
 def test_refusals(change, message):
     with pytest.raises(ValueError, match=message):
-        creep_data(read_table(columns() | change))
+        creep_data(read_table(columns() | change), Request())
 
 
 def test_equation_1_as_printed_exceeds_1():

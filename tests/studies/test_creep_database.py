@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 
 from refimpl import read_table
 from refimpl.studies.creep.data import creep_data
+from refimpl.studies.study import Request
 from tests.concrete.test_creep import by_fib
 from tests.tables.test_cases import CASES
 
@@ -16,7 +17,7 @@ _, FCM, RH, VS, T0, DURATION, J = COLUMNS.values()
 
 
 def test_compliance_volume_over_surface_and_sealed_tests():
-    data = creep_data(read_table(CASES / "compliance.csv"))
+    data = creep_data(read_table(CASES / "compliance.csv"), Request())
     cases = zip(FCM, np.where(RH == 99, 100, RH), 2 * VS, T0, DURATION, strict=True)
     assert_allclose(data.code.total, [by_fib(*case)[-1] for case in cases], rtol=1e-12)
     E = np.array([fib.Eci(fcm) for fcm in FCM])
@@ -27,7 +28,7 @@ def test_compliance_volume_over_surface_and_sealed_tests():
 
 @pytest.mark.parametrize("moduli", [{"E28 (GPa)": 45, "E at loading (GPa)": 40}, {"E28": 45_000, "E(t0)": 40}])
 def test_measured_moduli(moduli):
-    assert_allclose(creep_data(read_table(COLUMNS | moduli), ["J"]).y, 45_000 * (1e-6 * J - 1 / 40_000))
+    assert_allclose(creep_data(read_table(COLUMNS | moduli), Request("J")).y, 45_000 * (1e-6 * J - 1 / 40_000))
 
 
 def test_the_command_says_what_it_converted_and_assumed(command, tmp_path):
@@ -43,4 +44,4 @@ def test_the_command_says_what_it_converted_and_assumed(command, tmp_path):
 )
 def test_a_result_in_another_unit_is_refused(name, values, message):
     with pytest.raises(ValueError, match=message):
-        creep_data(read_table(dict([*COLUMNS.items()][:-1]) | {name: values}))
+        creep_data(read_table(dict([*COLUMNS.items()][:-1]) | {name: values}), Request())

@@ -9,6 +9,7 @@ from sklearn.metrics import mean_squared_error
 from refimpl.studies.fibre_scc.page import findings
 from refimpl.studies.fibre_scc.protocol import LINEAR, Fit, run, sensitivity, train_anfis, train_networks
 from refimpl.studies.mixes import study_data
+from refimpl.studies.study import Request
 from tests.studies.simulated_mixes import mixes, table_of
 
 INPUTS = ["curing", "water", "cement", "sand"]
@@ -95,7 +96,7 @@ def test_surfaces_share_the_first_named_number(simulated):
 def test_a_wide_tables_grid_takes_the_features_that_matter(tmp_path):
     X = np.random.default_rng(0).normal(size=(12, 300))
     table = table_of(tmp_path, {f"x{j}": x for j, x in enumerate(X)} | {"y": X[4:8].sum(axis=0) - X[8:].sum(axis=0)})
-    fit = train_anfis(study_data(table, ["y"], None, None), (np.arange(250), np.arange(250, 300)), epochs=1)
+    fit = train_anfis(study_data(table, Request(["y"])), (np.arange(250), np.arange(250, 300)), epochs=1)
     assert [j for j, _ in fit.features] == list(range(4, 12)) and fit.size.rules == 256
 
 
@@ -113,7 +114,7 @@ def test_an_absent_fibre_is_not_the_centre_for_varying_its_amount(tmp_path):
     columns, kind = mixes(60), np.array(["", "", "steel", "glass", "basalt"] * 24)
     amount = np.where(kind == "", "", np.linspace(40, 160, 120).round().astype(str))
     table = table_of(tmp_path, columns | {"fibre": kind, "amount": amount})
-    data = study_data(table, ["strength"], ["cement", "fibre", "amount"], "none")
+    data = study_data(table, Request(["strength"], ["cement", "fibre", "amount"], group="none"))
     blank = data.inputs[1].categories.index("")
     curves = sensitivity(data, Fit({}, lambda X: 1.0 * (X[:, 1] == blank), {}))
     assert not curves[2].response.any()

@@ -3,8 +3,10 @@ import pytest
 
 from refimpl.evaluation.cross_validation import HeldOut, lead
 from refimpl.evaluation.splits import group_splits
+from refimpl.fitting.trial import encode
 from refimpl.studies import mixes as module
-from refimpl.studies.mixes import encode, feature_names, r2_gain, study_data
+from refimpl.studies.mixes import feature_names, r2_gain, study_data
+from refimpl.studies.study import Request
 from tests.studies.simulated_mixes import mixes, table_of
 
 
@@ -15,7 +17,7 @@ def blanked(values, rows):
 def test_only_rows_with_every_target_are_used(tmp_path):
     columns = mixes()
     columns |= {"flow": blanked(columns["flow"], [0, 5]), "strength": blanked(columns["strength"], [5, 9])}
-    data = study_data(table_of(tmp_path, columns), ["strength", "flow"], None, None)
+    data = study_data(table_of(tmp_path, columns), Request(["strength", "flow"]))
     assert sorted(set(range(2, 62)) - set(data.rows)) == [2, 7, 11]
     assert data.notes == ("Rows left out because a target was not measured: 3.",)
 
@@ -23,7 +25,7 @@ def test_only_rows_with_every_target_are_used(tmp_path):
 def test_features_are_named_and_gaps_are_filled_from_training_rows(tmp_path):
     columns = mixes()
     table = table_of(tmp_path, columns | {"sand": blanked(columns["sand"], [0, 1])})
-    data = study_data(table, ["strength"], ["sand", "curing"], None)
+    data = study_data(table, Request(["strength"], ["sand", "curing"]))
     encoding = encode(data, np.arange(20))
     X = dict(zip((name for _, name in feature_names(data, encoding)), encoding.predict(data.X).T, strict=True))
     assert X["sand"][0] == np.median(columns["sand"][2:20])
@@ -43,14 +45,14 @@ def test_features_are_named_and_gaps_are_filled_from_training_rows(tmp_path):
 )
 def test_a_table_that_cannot_be_studied_is_refused(tmp_path, change, targets, group, cause):
     with pytest.raises(ValueError, match=cause):
-        study_data(table_of(tmp_path, mixes() | change), targets, None, group)
+        study_data(table_of(tmp_path, mixes() | change), Request(targets, group=group))
 
 
 @pytest.mark.parametrize(("limit", "cause"), [("MAX_ROWS", "60 usable rows"), ("MAX_FEATURES", "make 5 features")])
 def test_limits(tmp_path, monkeypatch, limit, cause):
     monkeypatch.setattr(module, limit, 4)
     with pytest.raises(ValueError, match=cause):
-        study_data(table_of(tmp_path, mixes()), ["strength"], None, None)
+        study_data(table_of(tmp_path, mixes()), Request(["strength"]))
 
 
 def test_one_failed_run_is_no_evidence_of_a_better_model():

@@ -12,6 +12,7 @@ from refimpl.concrete.strength_forecast import MODELS
 from refimpl.metrics import mape, pearson_r, r2
 from refimpl.studies.strength_development import protocol as study
 from refimpl.studies.strength_development.page import TABLE_3, TABLE_4, page
+from refimpl.studies.study import Request
 
 PAPER = study.paper_trials()
 TEN = PAPER.take(PAPER.mix != 5)
@@ -125,7 +126,7 @@ def test_a_users_mixes_may_be_named_in_merged_cells_but_need_varying_strengths()
         "slag": [0, 0, 50, 50, 99, 99],
         "age": [7, 28] * 3,
     }
-    trials = study._trials(read_table(table | {"strength": [30, 40, 28, 39, 25, 37]}), (), None, "mix")
+    trials = study._trials(read_table(table | {"strength": [30, 40, 28, 39, 25, 37]}), Request(group="mix"))
     assert trials.mix.tolist() == [0, 0, 1, 1, 2, 2]
     with pytest.raises(ValueError, match="constant"):
-        study._trials(read_table(table | {"strength": [30] * 6}), (), None, "mix")
+        study._trials(read_table(table | {"strength": [30] * 6}), Request(group="mix"))

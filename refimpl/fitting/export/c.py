@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 
 from refimpl.fitting.dataset import MAX_VALUE
-from refimpl.fitting.export.formula import Expr, Printer
-from refimpl.fitting.export.formula_whole import Formula
-from refimpl.fitting.export.source import commented, numbers, refuse_if_huge, wrapped
+from refimpl.fitting.export.expression import Expr
+from refimpl.fitting.export.formula import Formula
+from refimpl.fitting.export.printer import Printer, commented, heading, numbers, wrapped
 
 ABOUT_CATEGORIES = [
     "A category goes in as its place in the list above, from 0, which predict_category finds from its name.",
@@ -71,7 +71,6 @@ class C(Printer):
 
 
 def render(formula: Formula) -> str:
-    refuse_if_huge(formula)
     inputs, outputs = len(formula.inputs), len(formula.outputs)
     signature = f"double predict(const double x[{inputs}])"
     if outputs > 1:
@@ -85,13 +84,13 @@ def render(formula: Formula) -> str:
         "",
         f"The result is NaN if a needed number is NaN, or if one is beyond {MAX_VALUE} in size. Link with -lm.",
     ]
-    lines = commented([*formula.comments(0), *about, *(ABOUT_CATEGORIES if categories else [])], "//")
+    lines = commented([*heading(formula, 0), *about, *(ABOUT_CATEGORIES if categories else [])], "//")
     lines += ["", "#include <math.h>", *(["#include <string.h>"] if categories else []), "", f"{signature};"]
     if categories:
         lines += ["int predict_category(int input, const char *name);", ""]
         lines += ["static const struct { int input, place; const char *name; } categories[] = {", *categories, "};"]
         lines.append(FIND_CATEGORY)
-    for x in formula.all("constants"):
+    for x in formula.constants:
         head = f"static const double {formula.names[x]}{''.join(f'[{n}]' for n in x.shape)} = {{"
         rows = [f"{{{numbers(row)}}}," for row in x.value.tolist()] if x.shape[1:] else [numbers(x.value.tolist())]
         lines += ["", f"// {x.meaning}", head, *(wrapped(row, 4) for row in rows), "};"]
@@ -107,16 +106,15 @@ def _body(formula: Formula) -> Iterator[str]:
         if count := len(x.value.categories):
             yield f"    if (!(x[{k}] >= 0 && x[{k}] <= {count}) || x[{k}] > floor(x[{k}])) {refuse}"
         else:
-            yield f"    if ({f'isnan(x[{k}]) || ' * (not x.value.gaps)}fabs(x[{k}]) > {MAX_VALUE}) {refuse}"
-    used = {x for step in formula.all("named") for x in step.uses()}
+            missing = "" if x.value.gaps else f"isnan(x[{k}]) || "
+            yield f"    if ({missing}fabs(x[{k}]) > {MAX_VALUE}) {refuse}"
+    used = {x for step in formula.steps for x in step.uses()}
     for k, x in enumerate(formula.inputs):
-        if x in used:
-            yield (
-                f"    const int {x.name} = (int)x[{k}];"
-                if x.value.categories
-                else f"    const double {x.name} = x[{k}];"
-            )
-    for step in formula.all("named"):
+        if x in used and x.value.categories:
+            yield f"    const int {x.name} = (int)x[{k}];"
+        elif x in used:
+            yield f"    const double {x.name} = x[{k}];"
+    for step in formula.steps:
         yield from printer.assignment(step)
     for k, y in enumerate(formula.outputs):
         yield f"    y[{k}] = {y.name};" if several else f"    return {y.name};"

@@ -11,8 +11,9 @@ import numpy as np
 from xlsxwriter.utility import xl_col_to_name
 from xlsxwriter.utility import xl_rowcol_to_cell as address
 
-from refimpl.fitting.export.formula import Expr, Printer, evaluate
-from refimpl.fitting.export.formula_whole import Formula
+from refimpl.fitting.export.expression import Expr, evaluate
+from refimpl.fitting.export.formula import Formula
+from refimpl.fitting.export.printer import Printer
 from refimpl.numerics.checks import Array
 
 MAX_FORMULA_LENGTH, MAX_COLUMNS = 8192, 16_384  # Excel's limits
@@ -61,7 +62,7 @@ class Calculation(Printer):
         self.rows: dict[Expr, int] = {x: k for k, x in enumerate(formula.inputs, 1)}  # where each starts, from 0
         self.inputs = f"Calculation!{address(1, CASES)}:{address(len(formula.inputs), CASES)}"
         row = len(formula.inputs) + 1
-        for x in formula.all("named"):
+        for x in formula.steps:
             self.rows[x], row = row, row + prod(x.shape)
             for known in self.values:
                 evaluate(x, known)
@@ -71,7 +72,7 @@ class Calculation(Printer):
         for x in formula.inputs:
             if x.value.categories:
                 self.lists[x], row = row + 1, row + len(x.value.categories) + 2
-        for x in formula.all("constants"):
+        for x in formula.constants:
             self.rows[x], row = row + 1, row + x.shape[-1] + 2
             if x.shape[1:] and x.shape[0] > MAX_COLUMNS:
                 raise _too_large(f"it needs {x.shape[0]:,} columns, and Excel has {MAX_COLUMNS:,}")
@@ -113,7 +114,7 @@ class Calculation(Printer):
             for case, cell in enumerate(addresses):
                 value = "gap" if np.isnan(self.values[case][x]) else self.values[case][x]
                 steps.write_formula(self.rows[x], CASES + case, self._read(x, cell), None, value)
-        for x in self.formula.all("named"):
+        for x in self.formula.steps:
             self._assignment(steps, x)
         self._constants(constants, styles)
 
@@ -146,7 +147,7 @@ class Calculation(Printer):
             write_text(sheet, row - 1, 0, f"Categories of {x.value.name!r}", styles["bold"])
             for k, category in enumerate(x.value.categories, row):
                 write_text(sheet, k, 0, category)
-        for x in self.formula.all("constants"):
+        for x in self.formula.constants:
             write_text(sheet, self.rows[x] - 1, 0, f"{self.names[x]}: {x.meaning}", styles["bold"])
             for row, values in enumerate(x.value.reshape(-1, x.shape[-1]).T.tolist(), self.rows[x]):
                 for column, value in enumerate(values):

@@ -1,185 +1,117 @@
-"""A formula as a list of named assignments, which can be evaluated or spelt out in any language.
+"""A saved model as one formula, from named inputs to named targets, and the words that go with it in every format."""
 
-A value is a number or a vector, and operations act element by element, as in NumPy. Constants may also be matrices.
-Two operations, `total` and `largest`, run over an index j: within them a vector is v[j] and a matrix is W[i][j].
-Everywhere else a vector is v[i]. So a layer of a network is
-
-    h = named("h", "hidden units", apply("tanh", b + total(W * u)))        h[i] = tanh(b[i] + sum_j W[i][j] u[j])
-
-They never nest, and `stack`, which lists a vector's elements, is always a whole assignment. So each assignment is at
-most a loop within a loop, or a column of cells with a SUMPRODUCT in each.
-"""
-
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from itertools import count
-from typing import Any, ClassVar
+from unicodedata import normalize
 
 import numpy as np
 
-from refimpl.numerics.checks import Array
+from refimpl import __version__
+from refimpl.fitting.columns import Variable
+from refimpl.fitting.export.expression import Expr, in_order, items, stack
+from refimpl.fitting.export.folding import fold_scaling
+from refimpl.fitting.export.pieces import express
+from refimpl.fitting.export.surrogate import differences, holds_rows, surrogate
+from refimpl.fitting.predictor import Predictor
+from refimpl.numerics.checks import Array, Indices
+from refimpl.tables.units import with_unit
 
-OPERATIONS: dict[str, Callable[..., Any]] = {
-    "+": lambda *terms: reduce(np.add, terms),
-    "*": lambda *factors: reduce(np.multiply, factors),
-    "-": np.subtract,
-    "/": np.divide,
-    **{name: getattr(np, name) for name in ("negative", "square", "abs", "sqrt", "exp", "log", "tanh", "sinh")},
-    "asinh": np.arcsinh,
-    "min": np.minimum,
-    "max": np.maximum,
-    "at_least": lambda x, bound: 1.0 * (x >= bound),
-    "gap": lambda x: 1.0 * np.isnan(x),
-    "fill": lambda x, value: value if np.isnan(x) else x,
-    "total": lambda x: x.sum(axis=-1),
-    "largest": lambda x: x.max(axis=-1),
-    "item": lambda vector, index: vector[int(index)],
-    "stack": lambda *items: np.array(items),
-}
-SUM, PRODUCT, POWER, ATOM = range(4)  # how tightly an expression binds
+NAME_LENGTH = 40  # MATLAB reads 63 characters of a name
+SAMPLE = 200  # rows on which folding is tried, and from which the examples are taken
+EXAMPLES = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Expr:
-    """`op` is an operation, "number", or one of the three that have names: "input", "constants" and "named"."""
+class Formula:
+    """An input is a number, NaN for a gap, or a category's index from 0. The index after the last is any other."""
 
-    op: str
-    args: tuple["Expr", ...] = ()
-    shape: tuple[int, ...] = ()
-    value: Any = None  # a number, an array of constants, or an input's Variable
-    name: str = ""
-    meaning: str = ""
-    labels: tuple[str, ...] = ()  # of a vector that has one element for each feature
+    model: Predictor
+    inputs: list[Expr]
+    outputs: list[Expr]
+    names: dict[Expr, str]  # in the order of calculation
+    examples: Array  # rows of inputs, for a workbook's checks
+    tested: Indices | None  # their positions among the tested rows, or None if they are simulated
+    contents: list[str]  # sentences on whether it holds tested rows, and how far it is from `predict`
 
-    def uses(self) -> list["Expr"]:
-        """The names that appear in it."""
-        return [used for arg in self.args for used in ([arg] if arg.name else arg.uses())]
+    @property
+    def constants(self) -> list[Expr]:
+        return [x for x in self.names if x.op == "constants"]
 
-    def __add__(self, other: "Expr | float") -> "Expr":
-        return apply("+", *(self.args if self.op == "+" else [self]), other)
+    @property
+    def steps(self) -> list[Expr]:
+        """The assignments."""
+        return [x for x in self.names if x.op == "named"]
 
-    def __mul__(self, other: "Expr | float") -> "Expr":
-        return apply("*", *(self.args if self.op == "*" else [self]), other)
+    @property
+    def title(self) -> str:
+        learner, rows = self.model.learner, len(self.model.tested_rows)
+        return f"Exported by refimpl {__version__}: the model {learner!r}, fitted to {rows:,} rows."
 
-    def __sub__(self, other: "Expr | float") -> "Expr":
-        return apply("-", self, other)
-
-    def __truediv__(self, other: "Expr | float") -> "Expr":
-        return apply("/", self, other)
-
-    def __neg__(self) -> "Expr":
-        return apply("negative", self)
-
-
-def number(value: float) -> Expr:
-    return Expr("number", value=float(value) + 0.0)
+    def conditions(self) -> list[str]:
+        """What the tests never varied."""
+        return [
+            f"{v.name!r} was {repr(v.categories[0]) if v.categories else f'{v.low:g}'} in every tested row."
+            for v in self.model.constants
+        ]
 
 
-def constants(name: str, meaning: str, values: Array) -> Expr:
-    """Axes of length 1 are dropped: a single value is written in place, and a single row or column is a vector."""
-    values = np.squeeze(values) + 0.0
-    return Expr("constants", (), values.shape, values, name, meaning) if values.ndim else number(float(values))
+def formula_of(model: Predictor, exact: bool = False) -> Formula:
+    """Unless it is `exact`, the formula and its examples hold no tested row."""
+    sample = np.unique(np.linspace(0, len(model.tested_rows) - 1, SAMPLE).astype(np.intp))
+    if not holds_rows(model.model):
+        contents = ["The formula holds no tested row, and gives what refimpl predicts."]
+    elif exact:
+        contents = ["THE FORMULA HOLDS THE INPUTS OF TESTED ROWS: whoever has it can recover those recipes."]
+    else:
+        full, model = model, surrogate(model)
+        contents = [
+            "The formula holds no tested row: it is a network that imitates the model.",
+            *_distances(model, full),
+        ]
+    candidates = model.tested_inputs[sample] if exact else _simulated_examples(model)
+    ranked = np.argsort(model.predict(candidates)[:, 0])
+    chosen = ranked[np.unique(np.linspace(0, len(ranked) - 1, EXAMPLES).astype(int))]  # from low to high
+    core = fold_scaling(model.model, model.encoding.predict(model.tested_inputs[sample]))
+    names = _identifiers("x", model.inputs)
+    inputs = [Expr("input", value=v, name=name) for v, name in zip(model.inputs, names, strict=True)]
+    results = items(express(model.sign, express(core, express(model.encoding, stack(inputs)))))
+    outputs = [
+        Expr("named", (y,), name=name, meaning=f"the prediction of {titled(v)}")
+        for y, v, name in zip(results, model.targets, _identifiers("y", model.targets), strict=True)
+    ]
+    tested = sample[chosen] if exact else None
+    return Formula(model, inputs, outputs, in_order([*inputs, *outputs]), candidates[chosen], tested, contents)
 
 
-def named(name: str, meaning: str, x: Expr) -> Expr:
-    """An assignment, unless x is short already."""
-    return x if x.name or x.op == "number" else Expr("named", (x,), x.shape, None, name, meaning, x.labels)
+def _distances(imitation: Predictor, model: Predictor) -> Iterator[str]:
+    for v, d in zip(model.targets, differences(imitation, model).T, strict=True):
+        typical, largest = (f"{float(f'{size:.2g}'):g}" for size in (np.sqrt(np.mean(d**2)), np.abs(d).max()))
+        yield f"On the tested rows, {titled(v)} differs from the model by {typical} (RMS), and by {largest} at most."
 
 
-def apply(op: str, *operands: Expr | float) -> Expr:
-    args = tuple(x if isinstance(x, Expr) else number(x) for x in operands)
-    shape = max((x.shape for x in args), key=len)
-    return Expr(op, args, shape, labels=next((x.labels for x in args if x.labels and x.shape == shape), ()))
+def _simulated_examples(model: Predictor) -> Array:
+    """Each input at random, within half the way from its mean to either end of its range. No single row shows in it."""
+    rng, columns = np.random.default_rng(0), []
+    for v, mean in zip(model.inputs, np.nanmean(model.tested_inputs, axis=0), strict=True):
+        decimals = 3 - int(np.floor(np.log10(v.high - v.low or 1)))
+        numbers = rng.uniform((v.low + mean) / 2, (mean + v.high) / 2, SAMPLE).round(decimals).clip(v.low, v.high)
+        columns.append(rng.integers(len(v.categories), size=SAMPLE) if v.categories else numbers)
+    return np.column_stack(columns).astype(float)
 
 
-def total(x: Expr, op: str = "total") -> Expr:
-    return Expr(op, (x,), x.shape[:-1]) if x.shape else x
+def titled(v: Variable) -> str:
+    """A column's name, and its unit unless the name shows it. Within repr, users' text cannot end a comment."""
+    return repr(v.name) if with_unit(v.name, v.unit) == v.name else f"{v.name!r} in {v.unit!r}"
 
 
-def stack(elements: Sequence[Expr], labels: Sequence[str] = ()) -> Expr:
-    return Expr("stack", tuple(elements), (len(elements),), labels=tuple(labels)) if elements[1:] else elements[0]
-
-
-def items(x: Expr) -> Sequence[Expr]:
-    """The elements of a number or a vector."""
-    listed = x.args[0] if x.op == "named" else x
-    if not x.shape:
-        return [x]
-    if x.op == "stack" or (listed.op == "stack" and all(element.name for element in listed.args)):
-        return listed.args
-    x = named("v", "intermediate values", x)
-    return [Expr("item", (x, number(k))) for k in range(x.shape[0])]
-
-
-def in_order(results: Iterable[Expr]) -> dict[Expr, str]:
-    """All that has a name and is needed for the results, each after what it uses. Repeated names are numbered."""
-    found: dict[Expr, None] = {}
-
-    def visit(x: Expr) -> None:
-        if x not in found:
-            for used in sorted(x.uses(), key=lambda used: used.op == "constants"):  # these go with their own step
-                visit(used)
-            found[x] = None
-
-    for result in results:
-        visit(result)
-    repeats, numbers = Counter(x.name for x in found), defaultdict[str, Iterator[int]](lambda: count(1))
-    return {x: f"{x.name}{next(numbers[x.name])}" if repeats[x.name] > 1 else x.name for x in found}
-
-
-def evaluate(x: Expr, known: dict[Expr, Any]) -> Any:
-    """`known` starts with the inputs' values, and gains the value of each assignment."""
-    if x in known:
-        return known[x]
-    if x.op == "named":
-        return known.setdefault(x, evaluate(x.args[0], known))
-    return OPERATIONS[x.op](*(evaluate(arg, known) for arg in x.args)) if x.args else x.value
-
-
-class Printer:
-    """Spells expressions with no needless brackets. A language gives its forms, and how it indexes and sums."""
-
-    forms: ClassVar[Mapping[str, str]] = {}  # an operation that is not here is written name(arguments)
-    signs: ClassVar[Mapping[str, str]] = {"+": " + ", "-": " - ", "*": " * ", "/": " / "}
-    sums_bind = ATOM
-
-    def __init__(self, names: Mapping[Expr, str]) -> None:
-        self.names = names
-
-    def text(self, x: Expr, index: str = "i", within: int = SUM) -> str:
-        text, binding = self._spell(x, index)
-        return text if binding >= within else f"({text})"
-
-    def _spell(self, x: Expr, index: str) -> tuple[str, int]:
-        if x.name:
-            return self.reference(x, index), ATOM
-        if x.op == "number":
-            return self.number(x.value), PRODUCT if x.value < 0 else ATOM
-        if x.op in self.signs:
-            binding = SUM if x.op in "+-" else PRODUCT
-            parts = (self.text(arg, index, binding + (k > 0)) for k, arg in enumerate(x.args))
-            return self.signs[x.op].join(parts).replace("+ -", "- ").replace("- -", "+ "), binding
-        if x.op == "negative":
-            return "-" + self.text(x.args[0], index, ATOM), PRODUCT  # a spreadsheet reads -x^2 as (-x)^2
-        if x.op == "item":
-            return self.item(*x.args), ATOM
-        if x.op in ("total", "largest"):
-            return self.over_j(x.op, x.args[0], x.args[0].shape[-1]), self.sums_bind
-        form = self.forms.get(x.op, f"{x.op}({', '.join(['{}'] * len(x.args))})")
-        power = x.op == "square" and form.endswith("2")
-        return form.format(*(self.text(arg, index, ATOM if power else SUM) for arg in x.args)), POWER if power else ATOM
-
-    def number(self, value: float) -> str:
-        return repr(value)
-
-    def reference(self, x: Expr, index: str) -> str:
-        return self.names[x] + ["", f"[{index}]", "[i][j]"][len(x.shape)]
-
-    def item(self, vector: Expr, index: Expr) -> str:
-        """One element, counted from 0."""
-        return f"{self.names[vector]}[{self.names.get(index) or int(index.value)}]"
-
-    def over_j(self, op: str, x: Expr, length: int) -> str:
-        raise NotImplementedError
+def _identifiers(prefix: str, variables: Sequence[Variable]) -> list[str]:
+    """Distinct ASCII names. The prefix keeps them apart from every language's words and from the formula's own."""
+    names: list[str] = []
+    for k, variable in enumerate(variables, 1):
+        plain = re.sub("[\u0300-\u036f]", "", normalize("NFKD", variable.name.casefold()))
+        name = f"{prefix}_{'_'.join(re.findall('[a-z0-9]+', plain))[:NAME_LENGTH].rstrip('_') or k}"
+        while name in names:
+            name += f"_{k}"
+        names.append(name)
+    return names

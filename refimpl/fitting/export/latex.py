@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from unicodedata import normalize
 
 from refimpl.fitting.columns import Variable
-from refimpl.fitting.export.formula import PRODUCT, Expr, Printer
-from refimpl.fitting.export.formula_whole import Formula
+from refimpl.fitting.export.expression import Expr
+from refimpl.fitting.export.formula import Formula
+from refimpl.fitting.export.printer import PRODUCT, Printer
 
-MAX_LATEX_CONSTANTS = 5000  # about 25 pages
 DIGITS = 10
 COLUMNS = 4  # of constants, across a page
 PREAMBLE = r"""\documentclass{article}
@@ -69,7 +69,6 @@ class Latex(Printer):
 
 
 def render(formula: Formula) -> str:
-    formula.refuse_above(MAX_LATEX_CONSTANTS, "LaTeX", "export it as a workbook or as code")
     names = {x: _symbol(name) for x, name in formula.names.items()}
     for letter, ends in (("x", formula.inputs), ("y", formula.outputs)):
         names |= {x: f"{letter}_{{{k}}}" if ends[1:] else letter for k, x in enumerate(ends, 1)}
@@ -79,10 +78,10 @@ def render(formula: Formula) -> str:
     lines = [PREAMBLE, _text(" ".join([formula.title, *formula.contents, *formula.conditions()]))]
     lines += [f"Constants have {DIGITS} significant digits.", r"\section*{Symbols}"]
     lines += [*_table([1.3, 6, 2, 6.5], ["Symbol", "Column", "Unit", "Tested"], rows), r"\section*{Formula}"]
-    for step in formula.all("named"):
+    for step in formula.steps:
         lines += [_sentence(step.meaning), r"\begin{quote}\raggedright", _equation(printer, step), r"\end{quote}"]
-    lines += [r"\section*{Constants}"] if formula.all("constants") else []
-    for x in formula.all("constants"):
+    lines += [r"\section*{Constants}"] if formula.constants else []
+    for x in formula.constants:
         lines += _constants(printer, x)
     return "\n".join([*lines, r"\end{document}", ""])
 

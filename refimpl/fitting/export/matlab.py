@@ -4,10 +4,18 @@ import re
 from collections.abc import Iterator
 
 from refimpl.fitting.dataset import MAX_VALUE
-from refimpl.fitting.export.formula import Expr, Printer
-from refimpl.fitting.export.formula_whole import Formula
-from refimpl.fitting.export.source import commented, numbers, refuse_if_huge, wrapped
+from refimpl.fitting.export.expression import Expr
+from refimpl.fitting.export.formula import Formula
+from refimpl.fitting.export.printer import Printer, commented, heading, numbers, wrapped
 
+EACH_ROW = """if ~iscell(X)
+    X = num2cell(X);
+end
+if size(X, 2) ~= {inputs}
+    error('refimpl:input', 'a row has {inputs} values, not %d', size(X, 2));
+end
+Y = NaN(size(X, 1), {outputs});
+for row = 1:size(X, 1)"""
 READ_NUMBER = """
 function x = read_number(x, name)
 if isempty(x)
@@ -73,14 +81,13 @@ def render(formula: Formula, name: str = "predict") -> str:
             f"MATLAB calls a function by its file's name, which cannot be {name!r}: it takes a letter, then letters, "
             "digits or underscores, and none of MATLAB's own words; try a name such as mix_model.m"
         )
-    refuse_if_huge(formula)
     inputs = formula.model.inputs
     usage = [
         f"Y = {name}(X) gives a row of results for each row of X, or NaN if it lacks a number that the model needs.",
         "X is a matrix, or a cell array with the names of categories as text.",
     ]
-    lines = [f"function Y = {name}(X)", *commented([*usage, "", *formula.comments(1)], "%")]
-    for x in formula.all("constants"):
+    lines = [f"function Y = {name}(X)", *commented([*usage, "", *heading(formula, 1)], "%")]
+    for x in formula.constants:
         rows = [f"{numbers(row)};" for row in x.value.reshape(-1, x.shape[-1]).tolist()]
         lines += ["", f"% {x.meaning}", f"{formula.names[x]} = [", *(wrapped(row, 4, " ...") for row in rows), "];"]
     lines += ["", *_body(formula), "end", READ_NUMBER]
@@ -89,22 +96,19 @@ def render(formula: Formula, name: str = "predict") -> str:
 
 
 def _body(formula: Formula) -> Iterator[str]:
-    text, count = Matlab(formula.names).text, len(formula.inputs)
-    yield from ("if ~iscell(X)", "    X = num2cell(X);", "end", f"if size(X, 2) ~= {count}")
-    yield from (f"    error('refimpl:input', 'a row has {count} values, not %d', size(X, 2));", "end")
-    yield from (f"Y = NaN(size(X, 1), {len(formula.outputs)});", "for row = 1:size(X, 1)")
+    text = Matlab(formula.names).text
+    yield EACH_ROW.format(inputs=len(formula.inputs), outputs=len(formula.outputs))
     for k, x in enumerate(formula.inputs, 1):
-        tested, arguments = ", ".join(map(_string, x.value.categories)), f"X{{row, {k}}}, {_string(x.value.name)}"
-        yield f"    {x.name} = " + (
-            f"read_category({arguments}, {{{tested}}});" if tested else f"read_number({arguments});"
-        )
-    every, needed = (", ".join(x.name for x in formula.inputs if gaps or not x.value.gaps) for gaps in (True, False))
-    yield from (
-        wrapped(f"if any(isnan([{needed}])) || any(abs([{every}]) > {MAX_VALUE})", 4, " ..."),
-        "        continue",
-        "    end",
-    )
-    for step in formula.all("named"):
+        arguments = f"X{{row, {k}}}, {_string(x.value.name)}"
+        if tested := ", ".join(map(_string, x.value.categories)):
+            yield f"    {x.name} = read_category({arguments}, {{{tested}}});"
+        else:
+            yield f"    {x.name} = read_number({arguments});"
+    every = ", ".join(x.name for x in formula.inputs)
+    needed = ", ".join(x.name for x in formula.inputs if not x.value.gaps)
+    yield wrapped(f"if any(isnan([{needed}])) || any(abs([{every}]) > {MAX_VALUE})", 4, " ...")
+    yield "        continue\n    end"
+    for step in formula.steps:
         (x,) = step.args
         code = f"[{', '.join(map(text, x.args))}]" if x.op == "stack" else text(x)
         yield from (f"    % {step.meaning}", wrapped(f"{formula.names[step]} = {code};", 4, " ..."))

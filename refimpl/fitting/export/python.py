@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from refimpl.fitting.dataset import MAX_VALUE
-from refimpl.fitting.export.formula import Expr, Printer
-from refimpl.fitting.export.formula_whole import Formula
-from refimpl.fitting.export.source import WIDTH, commented, numbers, refuse_if_huge, wrapped
+from refimpl.fitting.export.expression import Expr
+from refimpl.fitting.export.formula import Formula
+from refimpl.fitting.export.printer import WIDTH, Printer, commented, heading, numbers, wrapped
 
 READ_NUMBER = """
 
@@ -48,16 +48,15 @@ class Python(Printer):
 
 
 def render(formula: Formula) -> str:
-    refuse_if_huge(formula)
     model = formula.model
     categories = [f"    {v.name!r}: {list(v.categories)!r}," for v in model.inputs if v.categories]
-    lines = [*commented(formula.comments(0), "#"), "", "import math"]
+    lines = [*commented(heading(formula, 0), "#"), "", "import math"]
     lines += ["import unicodedata", "import warnings"] if categories else []
     lines += ["", f"INPUTS = {[v.name for v in model.inputs]!r}", f"TARGETS = {[v.name for v in model.targets]!r}"]
     lines.append(f"LARGEST = {MAX_VALUE}  # a larger input could overflow")
     lines += ["CATEGORIES = {", *categories, "}"] if categories else []
     lines += ["", "", *_predict(formula), READ_NUMBER, *([READ_CATEGORY] if categories else []), ""]
-    for x in formula.all("constants"):
+    for x in formula.constants:
         lines += ["", f"# {x.meaning}"]
         if len(x.shape) == 1:
             lines.append(wrapped(f"{formula.names[x]} = [{numbers(x.value.tolist())}]", 0))
@@ -77,7 +76,7 @@ def _predict(formula: Formula) -> Iterator[str]:
     for k, x in enumerate(formula.inputs):
         reader, gaps = "_category" if x.value.categories else "_number", ", may_be_missing=True" if x.value.gaps else ""
         yield f"    {x.name} = {reader}(x[{k}], INPUTS[{k}]{gaps})"
-    for step in formula.all("named"):
+    for step in formula.steps:
         (x,) = step.args
         code = ", ".join(map(text, x.args)) if x.op == "stack" else text(x)
         if x.shape:

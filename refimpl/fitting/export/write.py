@@ -5,12 +5,18 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from refimpl.fitting.export.formula_whole import formula_of
+from refimpl.fitting.export.formula import formula_of
 from refimpl.fitting.model_file import as_predictor
 from refimpl.numerics.checks import choose
 from refimpl.tables.files import PathLike, refuse_replacing, write_files
 
 SUFFIXES = {"xlsx": ".xlsx", "python": ".py", "c": ".c", "matlab": ".m", "latex": ".tex"}
+_SOURCE = 2_000_000, "a source file", "fit a smaller one, or use fewer inputs"  # about 45 MB of text
+LIMITS = {  # the most constants, what holds no more, and what to do instead
+    "xlsx": (1_000_000, "a workbook", "export it as code"),
+    "latex": (5000, "LaTeX", "export it as a workbook or as code"),  # about 25 pages
+    **dict.fromkeys(("python", "c", "matlab"), _SOURCE),
+}
 TABLES = (".csv", ".tsv", ".xls", ".ods", ".json", ".html")  # a slip in --out must not cost the user's data
 
 
@@ -45,7 +51,14 @@ def described_export(model: Any, to: str | None, out: PathLike | None, exact: bo
         refuse_replacing(path, model, Path(model, "model.json"), what="the model")
     if path and path.suffix.lower() in TABLES:
         raise ValueError(f"{path} is named like a table or a report; end its name in {SUFFIXES[to]}")
-    render, formula = import_module(f"refimpl.fitting.export.{to}").render, formula_of(as_predictor(model), exact)
+    formula = formula_of(as_predictor(model), exact)
+    limit, where, advice = LIMITS[to]
+    if (size := sum(x.value.size for x in formula.constants)) > limit:
+        raise ValueError(
+            f"this {formula.model.learner} model is too large for {where}: it has {size:,} constants, "
+            f"and the limit is {limit:,}; {advice}"
+        )
+    render = import_module(f"refimpl.fitting.export.{to}").render
     content = render(formula, path.stem) if to == "matlab" and path else render(formula)
     if path:
         write_files({path: content})

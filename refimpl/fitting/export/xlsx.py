@@ -12,10 +12,10 @@ from xlsxwriter.utility import xl_rowcol_to_cell as address
 
 from refimpl.fitting.columns import Variable
 from refimpl.fitting.export.cells import Calculation, Exact, write_text
-from refimpl.fitting.export.formula_whole import Formula
+from refimpl.fitting.export.formula import Formula
+from refimpl.fitting.predictor import size_of
 from refimpl.numerics.checks import Array
 
-MAX_WORKBOOK_CONSTANTS = 1_000_000
 AGREEMENT = 1e-10  # of a target's largest tested value
 PURPOSE = "go through the same formulas, and must give what refimpl worked out for them."
 FIRST = 4  # the row of the first input, and of the first check, counted from 0
@@ -35,7 +35,6 @@ STYLES: dict[str, dict[str, Any]] = {
 
 
 def render(formula: Formula) -> bytes:
-    formula.refuse_above(MAX_WORKBOOK_CONSTANTS, "a workbook", "export it as code")
     checks = formula.examples
     X = np.vstack([checks[len(checks) // 2], checks])  # the user's own case starts as the middle one
     book = Workbook(stream := BytesIO(), {"in_memory": True})
@@ -48,10 +47,10 @@ def render(formula: Formula) -> bytes:
     _inputs(front, calculation, X[0], styles)
     row = _results(front, calculation, book, styles)
     table, agreed = _checks(checking, calculation, styles)
-    notes = [*formula.conditions(), "A mix can be unlike every tested one while each value is in range."]
-    for k, note in enumerate(
-        [*notes, "Treat a prediction as a guide to a trial batch.", formula.title, *formula.contents], row + 2
-    ):
+    notes = formula.conditions()
+    notes += ["A mix can be unlike every tested one while each value is in range."]
+    notes += ["Treat a prediction as a guide to a trial batch.", formula.title, *formula.contents]
+    for k, note in enumerate(notes, row + 2):
         write_text(front, k, 0, note)
     verdicts = "The workbook reproduces its check rows.", "A CHECK ROW FAILS: see the sheet Checks."
     test = f'=IF(COUNTIF({table},"yes")={len(agreed)},"{verdicts[0]}","{verdicts[1]}")'
@@ -110,7 +109,7 @@ def _results(sheet: Any, calculation: Calculation, book: Any, styles: dict[str, 
     _heading(sheet, top, ["Result", "Prediction", f"{model.interval.level:.0%} from", "to", "Unit", ""], styles)
     for k, (y, v) in enumerate(zip(formula.outputs, model.targets, strict=True)):
         row, cell = top + 1 + k, address(top + 1 + k, 1)
-        decimals = 3 - int(np.floor(np.log10(max(abs(v.low), abs(v.high)) or 1)))  # four digits of the largest value
+        decimals = 3 - int(np.floor(np.log10(size_of(v) or 1)))  # four digits of the largest value
         shown = {"num_format": "0.000E+00" if decimals > 8 else f"{0:.{max(decimals, 0)}f}", "align": "right"}
         write_text(sheet, row, 0, v.name)
         write_text(sheet, row, 4, v.unit, styles["unit"])
@@ -151,7 +150,7 @@ def _checks(sheet: Any, calculation: Calculation, styles: dict[str, Any]) -> tup
                 _value(sheet, row, column, v, model.tested_targets[tested[n], k])
             sheet.write_number(row, column + 1, expected[n, k])
             sheet.write_formula(row, column + 2, f"={calculation.cell(y, n + 1)}", None, ours)
-            allowed = AGREEMENT * max(abs(v.low), abs(v.high))
+            allowed = AGREEMENT * size_of(v)
             verdicts.append(bool(abs(ours - expected[n, k]) <= allowed))
             test = f'=IF(ABS({address(row, column + 2)}-{address(row, column + 1)})<={allowed:.3G},"yes","NO")'
             sheet.write_formula(row, column + 3, test, styles["value"], "yes" if verdicts[-1] else "NO")

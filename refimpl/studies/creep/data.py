@@ -1,7 +1,6 @@
 """The creep study's table: the user's, or one simulated from known coefficients."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from warnings import catch_warnings
 
@@ -11,9 +10,10 @@ from refimpl.concrete import creep as equations
 from refimpl.concrete.creep import Creep, calibrated_creep, creep_coefficient
 from refimpl.concrete.creep_table import find_quantity, quantity_in, quantity_of, unusual_temperature
 from refimpl.concrete.strength_columns import the_one
-from refimpl.fitting.dataset import prepare
+from refimpl.fitting.dataset import Dataset
 from refimpl.numerics.checks import Array, Indices, quoted
 from refimpl.studies.mixes import refuse_long
+from refimpl.studies.study import Request
 from refimpl.tables.read import read_table
 from refimpl.tables.table import Column, Table, name_rows
 from refimpl.tables.vocabulary import meaning
@@ -34,7 +34,7 @@ class CreepData:
     y: Array
     rows: Indices  # in the file
     groups: Indices
-    grouped_by: str  # the column of studies, or "" if repeated mixes are the groups
+    grouped_by: str  # the column of studies in quotes, or "" if repeated mixes are the groups
     code: Creep | None  # None if the table lacks one of the code's inputs
     notes: tuple[str, ...]
 
@@ -59,47 +59,57 @@ def assumed_creep(fcm: Array, rh: Array, t0: Array) -> Creep:
         return creep_coefficient(fcm, rh, t0=t0, **ASSUMED)
 
 
-def creep_data(
-    table: Table, target: Sequence[str] | None = None, inputs: Sequence[str] | None = None, group: str | None = None
-) -> CreepData:
-    if target and len(target) > 1:
+def creep_data(table: Table, request: Request) -> CreepData:
+    if request.target and len(request.target) > 1:
         raise ValueError("the creep study has one --target")
     refuse_long(len(table))
-    measured = table[target[0]] if target else _target(table)
-    studies = [column for column in table.columns if meaning(column.name).quantity == "source"]
-    if not group and (study := the_one(studies, "the study", "name it with --group")):
-        group = study.name
+    measured = table[request.target[0]] if request.target else _target(table)
     case, notes = _code_inputs(table)
     if quantity_of(measured) == "compliance":
         table, measured = _with_coefficient(table, measured, case, notes)
-    properties = {c.name: "ingredient" for c in table.columns if quantity_of(c) in ("fcm", "fcm_t0", "E", "E_t0")}
-    properties = {name: role for name, role in properties.items() if name not in (measured.name, group)}
-    data = prepare(table, [measured.name], inputs, group, roles=properties)
-    names = tuple(v.name for v in data.inputs if inputs or not v.categories)
+    data, grouped_by = _prepared(table, measured, request)
+    for v in data.inputs:
+        if v.categories and request.inputs:
+            raise ValueError(f"{v.name!r} holds words, and this study takes only numbers as inputs")
+    names = tuple(v.name for v in data.inputs if not v.categories)
     if not 1 <= len(names) <= MAX_INPUTS:
         raise ValueError(f"the study takes 1 to {MAX_INPUTS} inputs of numbers, not {len(names)}; use --inputs")
-    X, y = np.column_stack([table.numbers(name) for name in names]), table.numbers(measured.name)
-    complete = np.isfinite(np.column_stack([X, y, *case.values()])).all(axis=1)
-    if not complete.all():
-        notes.append(f"Left out for a missing value: {name_rows(table.rows[~complete].tolist())}.")
-    if complete.sum() < LEAST_ROWS:
-        raise ValueError(f"the study needs {LEAST_ROWS} complete rows and has {complete.sum()}; try fewer --inputs")
-    if (y[complete] <= 0).any():
-        raise ValueError(f"{name_rows(table.rows[complete & (y <= 0)].tolist())}: {measured.name!r} is not above 0")
-    if case and y[complete].max() > LARGEST_COEFFICIENT:
+
+    X, case = data.X[:, ~data.categorical], {name: x[np.isin(table.rows, data.rows)] for name, x in case.items()}
+    complete = np.isfinite(np.column_stack([X, *case.values()])).all(axis=1)
+    X, y, rows = X[complete], data.Y[complete, 0], data.rows[complete]
+    if len(rows) < len(table):
+        notes.append(f"Left out for a missing value: {name_rows(np.setdiff1d(table.rows, rows).tolist())}.")
+    if len(rows) < LEAST_ROWS:
+        raise ValueError(f"the study needs {LEAST_ROWS} complete rows and has {len(rows)}; try fewer --inputs")
+    if (y <= 0).any():
+        raise ValueError(f"{name_rows(rows[y <= 0].tolist())}: {measured.name!r} is not above 0")
+    if case and y.max() > LARGEST_COEFFICIENT:
         raise ValueError(f"{measured.name!r} is too large for a creep coefficient; call it J if it is a compliance")
-    code = None
-    if case:
-        with catch_warnings(record=True, action="always") as caught:
-            code = creep_coefficient(**{name: values[complete] for name, values in case.items()})
-        notes += [f"{warning.message}." for warning in caught or ()]
-    rows = table.rows[complete]
-    groups = np.unique(data.groups[np.isin(data.rows, rows)], return_inverse=True)[1]
+    groups = np.unique(data.groups[complete], return_inverse=True)[1]
     if groups.max() < 2:
         raise ValueError(f"leaving groups out needs 3 of them, not {groups.max() + 1}; name others with --group")
-    notes += [f"Not an input, as {reason}: {name!r}." for name, reason in data.left_out.items() if not inputs]
-    grouped_by = table[group].name if group and data.unit in ("groups", "sources") else ""
-    return CreepData(names, measured.name, X[complete], y[complete], rows, groups, grouped_by, code, tuple(notes))
+
+    with catch_warnings(record=True, action="always") as caught:
+        code = creep_coefficient(**{name: x[complete] for name, x in case.items()}) if case else None
+    notes += [f"{warning.message}." for warning in caught or ()]
+    left_out = data.left_out | {v.name: "it holds words" for v in data.inputs if v.categories}
+    notes += [f"Not an input, as {reason}: {name!r}." for name, reason in left_out.items() if not request.inputs]
+    return CreepData(names, measured.name, X, y, rows, groups, grouped_by, code, tuple(notes))
+
+
+def _prepared(table: Table, measured: Column, request: Request) -> tuple[Dataset, str]:
+    """The table as `fit` takes it, and what groups its rows. Here a strength and a modulus are inputs, not results."""
+    studies = [column for column in table.columns if meaning(column.name).quantity == "source"]
+    group = request.group
+    if not (group or request.source) and (study := the_one(studies, "the study", "name it with --group")):
+        group = study.name
+    properties = [c for c in table.columns if quantity_of(c) in ("fcm", "fcm_t0", "E", "E_t0")]
+    roles = {c.name: "ingredient" for c in properties if c.name not in (measured.name, group)}
+    data = replace(request, target=[measured.name], group=group, roles=[roles, request.roles]).prepare(table)
+    if data.unit not in ("groups", "sources"):
+        return data, ""
+    return data, repr(table[group].name) if group and group in table else "their source"
 
 
 def _target(table: Table) -> Column:

@@ -5,7 +5,6 @@ from matplotlib.axes import Axes
 
 from refimpl.concrete.creep import UHPC
 from refimpl.concrete.creep_calibration import Calibration
-from refimpl.fitting.legible import stand_ins
 from refimpl.metrics import mae, r2, rmse, within20
 from refimpl.numerics.checks import Array
 from refimpl.reporting import plots
@@ -51,7 +50,6 @@ def page(result: CreepStudy) -> Page:
 def _correlation(page: Page, result: CreepStudy) -> None:
     page.heading("Pearson's correlations")
     names, found = [*result.data.names, result.data.target], result.correlation
-    names = list(stand_ins(page, names).values())
     with drawing(size=(2 + 0.75 * len(names), 1.4 + 0.45 * len(names))) as (figure, axes):
         plots.correlation_matrix(axes, found.r, found.p, names)
     caption = "On its own data, the paper finds about 0 between creep and w/b, and -0.22 to -0.30 for the other inputs."
@@ -128,7 +126,7 @@ def _held_out(page: Page, result: CreepStudy) -> None:
         seen[f"{CALIBRATED}, on the rows it was fitted to (the paper's way)"] = fitted
     unseen = {f"{name}, held out" if name in (CALIBRATED, NETWORK) else name: p for name, p in result.held_out.items()}
     rows = [[name, rmse(y, p), mae(y, p), r2(y, p), 100 * within20(y, p)] for name, p in (seen | unseen).items()]
-    kind = f"by {data.grouped_by!r}" if data.grouped_by else "found from the inputs; name the studies with --group"
+    kind = f"by {data.grouped_by}" if data.grouped_by else "found from the inputs; name the studies with --group"
     caption = f"Whole groups are held out: {groups} of them, {kind}. The network is the median of several starts."
     page.table(["model", "RMSE", "MAE", "R²", "% within ±20 %"], rows, caption)
 

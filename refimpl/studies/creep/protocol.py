@@ -16,7 +16,7 @@ from refimpl.metrics import mae, pearson_r, r2, rmse
 from refimpl.numerics.checks import Array, Indices
 from refimpl.studies.creep.data import CreepData, assumed_creep, creep_data, simulate
 from refimpl.studies.study import Request, Study
-from refimpl.tables.table import Table
+from refimpl.tables.read import read_table
 
 HIDDEN = (15, 20)  # the paper's Table 1, with the three settings below
 EPOCHS, GOAL, PATIENCE = 10_000, 1e-6, 15
@@ -51,11 +51,11 @@ class CreepStudy(Study):
     recovered: Array  # simulated tables by the two coefficients; empty for measured data
 
 
-def run(table: Table | None = None, **options: Any) -> CreepStudy:
-    """Without a table, on a simulated one. `group` names the column of studies."""
-    request = Request(table, **options)
+def run(table: Any = None, **options: Any) -> CreepStudy:
+    """The options are those of `Request`; `group` names the column of studies. Without a table, one is simulated."""
+    request = Request(**options)
     seed, quick, progress = request.seed, request.quick, request.progress
-    data = creep_data(simulate(seed) if table is None else table, request.target, request.inputs, request.group)
+    data = creep_data(simulate(seed) if table is None else read_table(table), request)
     for text in data.notes if table is not None else ():
         progress(text)
     X, y, code = data.X, data.y, data.code

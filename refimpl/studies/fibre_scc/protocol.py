@@ -18,18 +18,19 @@ from refimpl.estimators.holdout import holdout
 from refimpl.estimators.network import Network
 from refimpl.estimators.ridge import Ridge
 from refimpl.evaluation.correlation import correlation
-from refimpl.evaluation.cross_validation import HeldOut
+from refimpl.evaluation.cross_validation import HeldOut, Metric
 from refimpl.evaluation.sensitivity import Curve, five_levels, typical_row
 from refimpl.evaluation.splits import Split
 from refimpl.fitting.dataset import Dataset
-from refimpl.fitting.learners import fit_learner, make_learner
+from refimpl.fitting.learners import make_learner
+from refimpl.fitting.trial import encode, fit_learner
 from refimpl.metrics import mse, rmse
 from refimpl.models.maps import Chain
 from refimpl.models.sugeno import Size
 from refimpl.numerics.checks import Array, Indices
-from refimpl.studies.mixes import FOLDS, encode, feature_names, r2_gain, repeated_splits, stand_in_table, study_data
+from refimpl.studies.mixes import FOLDS, feature_names, r2_gain, repeated_splits, stand_in_table, study_data
 from refimpl.studies.study import Request, Study
-from refimpl.tables.table import Table
+from refimpl.tables.read import read_table
 
 TRAINERS = ("trainrp", "trainlm", "traincgp", "traincgb", "trainbfg", "trainoss", "traincgf", "traingda")  # Table 3
 WIDTHS, RUNS = range(1, 21), 5  # Section 2.3
@@ -91,14 +92,9 @@ class FibreStudy(Study):
     held_out: dict[str, HeldOut]  # by model, over `splits`
     swings: Array  # splits by inputs: the sensitivity of each split's network
 
-    def scores(self, model: str, metric: Callable[[Array, Array], float]) -> Array:
+    def scores(self, model: str, metric: Metric) -> Array:
         """The metric on the test rows of each split."""
-        y, p, split = (
-            self.held_out[model].measured[:, 0],
-            self.held_out[model].predicted[:, 0],
-            self.held_out[model].splits,
-        )
-        return np.array([metric(y[split == k], p[split == k]) for k in range(len(self.splits))])
+        return self.held_out[model].by_split(metric).ravel()
 
     def gain(self, model: str, over: str) -> tuple[float, float]:
         return r2_gain(self.held_out[model], self.held_out[over], self.data.groups)
@@ -117,27 +113,33 @@ class FibreStudy(Study):
         return min(self.widths, key=lambda width: self.widths[width].errors[:, 1].mean())
 
 
-def run(table: Table | None = None, **options: Any) -> FibreStudy:
-    """`quick` takes fewer starts, epochs and splits."""
-    request, stand_in = Request(table, **options), table is None
-    target, inputs, rng, quick, progress = request.target, request.inputs, request.rng, request.quick, request.progress
-    if target and len(target) > 1:
-        raise ValueError(f"this study predicts one column, not {len(target)}; run it once for each")
-    if table is None:
-        table, target = stand_in_table("concrete"), target or EXAMPLES["concrete"]
-    data = study_data(table, target, inputs, request.group, among=table.numbers("age") == AGE if stand_in else True)
+def run(table: Any = None, **options: Any) -> FibreStudy:
+    """The options are those of `Request`. `quick` takes fewer starts, epochs and splits."""
+    request, stand_in = Request(**options), table is None
+    rng, quick = request.rng, request.quick
+    if request.target and len(request.target) > 1:
+        raise ValueError(f"this study predicts one column, not {len(request.target)}; run it once for each")
+    if stand_in:
+        table, request.target = stand_in_table("concrete"), request.target or EXAMPLES["concrete"]
+    table = read_table(table)
+    data = study_data(table, request, among=table.numbers("age") == AGE if stand_in else True)
     seeds = rng.integers(2**32, size=QUICK_RUNS if quick else RUNS).tolist()
     parts = with_validation(data, holdout(len(data.X), HELD, rng, data.groups), rng)
-    progress("eight trainers")
-    trainers = {name: train_networks(data, parts, name, HIDDEN, seeds) for name in TRAINERS}
     features = len(feature_names(data, encode(data, parts[0])))
-    widths = _sweep(data, parts, seeds[: max(1, SWEEP_WORK // (len(data.X) * features**2))], progress)
-    splits = repeated_splits(data, REPEATS, request)
-    epochs = QUICK_EPOCHS if quick else ANFIS_EPOCHS
-    compared = _compare(data, splits, seeds, epochs, rng, progress)
-    anfis, network = train_anfis(data, splits[0], epochs, trace=True), trainers[TRAINER].fit
-    surfaces = _surfaces(data, anfis, [table[name].name for name in inputs or ()])
-    levels = sensitivity(data, network)
+
+    request.progress("eight trainers")
+    trainers = {name: train_networks(data, parts, name, HIDDEN, seeds) for name in TRAINERS}
+    widths, runs = {}, max(1, SWEEP_WORK // (len(data.X) * features**2))
+    for width in WIDTHS:
+        if width % 5 == 1:
+            request.progress(f"{width} to {width + 4} hidden units")
+        widths[width] = train_networks(data, parts, TRAINER, width, seeds[:runs])
+
+    splits, epochs = repeated_splits(data, REPEATS, request), QUICK_EPOCHS if quick else ANFIS_EPOCHS
+    compared = _compare(data, splits, seeds, epochs, request)
+    anfis = train_anfis(data, splits[0], epochs, trace=True)
+    surfaces = _surfaces(data, anfis, [table[name].name for name in request.inputs or ()])
+    levels = sensitivity(data, trainers[TRAINER].fit)
     return FibreStudy(stand_in, quick, data, features, trainers, widths, anfis, surfaces, levels, splits, *compared)
 
 
@@ -191,30 +193,16 @@ def sensitivity(data: Dataset, fit: Fit) -> list[Curve]:
     return five_levels(fit.predict, data.X, data.categorical)
 
 
-def _sweep(data: Dataset, parts: Parts, seeds: Sequence[int], progress: Callable[[str], None]) -> dict[int, Runs]:
-    widths = {}
-    for width in WIDTHS:
-        if width % 5 == 1:
-            progress(f"{width} to {width + 4} hidden units")
-        widths[width] = train_networks(data, parts, TRAINER, width, seeds)
-    return widths
-
-
 def _compare(
-    data: Dataset,
-    splits: list[Split],
-    seeds: Sequence[int],
-    epochs: int,
-    rng: np.random.Generator,
-    progress: Callable[[str], None],
+    data: Dataset, splits: list[Split], seeds: Sequence[int], epochs: int, request: Request
 ) -> tuple[dict[str, HeldOut], Array]:
     """The paper's two models and two yardsticks on the same test rows, and each network's sensitivity."""
     predictions: dict[str, list[Array]] = {name: [] for name in (NETWORK, ANFIS, HYBRID, LINEAR)}
     swings = []
     for k, split in enumerate(splits):
         if k % FOLDS == 0 or len(splits) <= 2 * FOLDS:
-            progress(f"the network and ANFIS, split {k + 1} of {len(splits)}")
-        network = train_networks(data, with_validation(data, split, rng), TRAINER, HIDDEN, seeds).fit
+            request.progress(f"the network and ANFIS, split {k + 1} of {len(splits)}")
+        network = train_networks(data, with_validation(data, split, request.rng), TRAINER, HIDDEN, seeds).fit
         models: dict[str, Fit | Chain] = {
             NETWORK: network,
             ANFIS: train_anfis(data, split, epochs),

@@ -5,7 +5,7 @@ to many such splits and judged on the test rows. The paper names no trainer, so 
 that its settings allow. Its data is not printed: Yeh's slump table stands in. docs/papers/marine-uhpc.md is the audit.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -21,16 +21,16 @@ from refimpl.estimators.network import Network
 from refimpl.estimators.pca import PCA
 from refimpl.estimators.pca_bp import PcaBP
 from refimpl.estimators.quadratic import Quadratic
-from refimpl.estimators.ridge import LeastSquaresFit, Ridge
+from refimpl.estimators.ridge import Ridge
 from refimpl.estimators.scaling import to_range
 from refimpl.evaluation.cross_validation import HeldOut
 from refimpl.evaluation.splits import Split
 from refimpl.fitting.dataset import Dataset
+from refimpl.fitting.trial import encode
 from refimpl.fitting.workers import run_tasks
 from refimpl.numerics.checks import Array, Indices
 from refimpl.studies.mixes import (
     FOLDS,
-    encode,
     feature_names,
     r2_gain,
     repeated_splits,
@@ -39,7 +39,7 @@ from refimpl.studies.mixes import (
     study_data,
 )
 from refimpl.studies.study import Request, Study
-from refimpl.tables.table import Table
+from refimpl.tables.read import read_table
 
 NETWORKS = ("T-BP", "PCA-BP", "GA-BP")  # from worst to best, by the paper
 MODELS = ("linear", "quadratic", *NETWORKS)
@@ -102,12 +102,10 @@ class MarineStudy(Study):
         tested = [P[test] for P, (_, test) in zip(self.predictions[trainer][model], self.splits, strict=True)]
         return HeldOut.collect(self.data.Y, self.splits, tested)
 
-    def scores(self, trainer: str, model: str, metric: Callable[[Array, Array], Array], tested: bool = True) -> Array:
-        """Splits by outputs: the metric on the test rows or, as the paper appears to score, on all rows."""
-        rows = [test if tested else np.arange(len(self.data.Y)) for _, test in self.splits]
-        return np.array(
-            [metric(self.data.Y[i], P[i]) for i, P in zip(rows, self.predictions[trainer][model], strict=True)]
-        )
+    def all_rows(self, trainer: str, model: str) -> HeldOut:
+        """Training rows too, as the paper appears to score."""
+        rows = np.arange(len(self.data.Y))
+        return HeldOut.collect(self.data.Y, [(rows, rows)] * len(self.splits), list(self.predictions[trainer][model]))
 
     def losses(self, trainer: str, model: str) -> Array:
         return split_losses(self.held_out(trainer, model))
@@ -121,18 +119,17 @@ class MarineStudy(Study):
         return int(np.all([later < earlier for earlier, later in pairwise(losses)], axis=0).sum())
 
 
-def run(table: Table | None = None, **options: Any) -> MarineStudy:
-    """`quick` deals the folds once and cuts training short."""
-    request, stand_in = Request(table, **options), table is None
-    target, inputs, quick = request.target, request.inputs, request.quick
-    if table is None:
-        table, target = stand_in_table("slump"), target or EXAMPLES["slump"]
-        inputs = inputs or [name for name in table.names if name not in EXAMPLES["slump"]]
-    data = study_data(table, target, inputs, request.group)
+def run(table: Any = None, **options: Any) -> MarineStudy:
+    """The options are those of `Request`. `quick` deals the folds once and cuts training short."""
+    request, stand_in = Request(**options), table is None
+    if stand_in:
+        table, request.target = stand_in_table("slump"), request.target or EXAMPLES["slump"]
+    data = study_data(read_table(table), request)
     if len(data.targets) > MAX_OUTPUTS:
         raise ValueError(f"this study takes at most {MAX_OUTPUTS} targets, not {len(data.targets)}")
     splits = repeated_splits(data, REPEATS, request)
-    seeds, epochs = request.rng.integers(2**32, size=len(splits)).tolist(), QUICK_EPOCHS if quick else EPOCHS
+    seeds = request.rng.integers(2**32, size=len(splits)).tolist()
+    epochs = QUICK_EPOCHS if request.quick else EPOCHS
     regressions, significance, left_out = _regressions(data, splits)
 
     def finished(done: int, total: int) -> None:
@@ -146,7 +143,7 @@ def run(table: Table | None = None, **options: Any) -> MarineStudy:
         for trainer in TRAINERS
     }
     fitted = predictions, left_out, significance, *_first_stages(data, splits, seeds[0])
-    return MarineStudy(stand_in, quick, data, splits, *fitted, *simulated_packing())
+    return MarineStudy(stand_in, request.quick, data, splits, *fitted, *simulated_packing())
 
 
 def fit_network(
@@ -203,15 +200,11 @@ def _regressions(
     for name, estimator in estimators.items():
         try:
             fit(estimator, np.arange(len(data.X)))
-            test = _f_test(estimator)
+            test = Significance(estimator.rank_, estimator.f_statistic_, estimator.p_value_)
             predictions[name], significance[name] = np.array([fit(estimator, rows) for rows, _ in splits]), test
         except ValueError as error:
             left_out[name] = str(error)
     return predictions, significance, left_out
-
-
-def _f_test(fitted: LeastSquaresFit) -> Significance:
-    return Significance(fitted.rank_, fitted.f_statistic_, fitted.p_value_)
 
 
 def _first_stages(data: Dataset, splits: list[Split], seed: int) -> tuple[Array, HeldOut, Array]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -57,12 +58,15 @@ def paper_trials() -> Trials:
     return replace(trials, mix=trials.rows)
 
 
-def run(table: Table | None = None, **options: Any) -> StrengthStudy:
-    """`target` names the strengths, `inputs` the columns to find binders, water and age in, and `group` the mixes."""
-    request = Request(table, **options)
-    other = _trials(table or read_table(FOLDER / "concrete.csv"), request.target or (), request.inputs, request.group)
-    paper = None if table else analyse(paper_trials(), request)
-    return StrengthStudy(table is None, request.quick, paper, analyse(other, request))
+def run(table: Any = None, **options: Any) -> StrengthStudy:
+    """The options are those of `Request`.
+
+    `target` names the strengths, `inputs` the columns to find binders, water and age in, and `group` the mixes.
+    """
+    request, stand_in = Request(**options), table is None
+    other = _trials(read_table(FOLDER / "concrete.csv" if stand_in else table), request)
+    paper = analyse(paper_trials(), request) if stand_in else None
+    return StrengthStudy(stand_in, request.quick, paper, analyse(other, request))
 
 
 def analyse(trials: Trials, request: Request) -> Analysis:
@@ -87,16 +91,20 @@ def analyse(trials: Trials, request: Request) -> Analysis:
     return Analysis(trials, fit, folds, predictions, sizes, learning, *_determination(fit), wide)
 
 
-def _trials(table: Table, target: Sequence[str], inputs: Sequence[str] | None, group: str | None) -> Trials:
+def _trials(table: Table, request: Request) -> Trials:
     """The mixes that were tested at two ages or more."""
-    kept = table
-    if inputs:
+    target, group, columns = request.target or (), request.group, list(table.columns)
+    if request.roles or request.source:
+        raise ValueError("this study finds its columns by their names and holds out mixes: no --roles or --source")
+    if request.inputs:
         if not target:
             raise ValueError("with --inputs, name the strengths with --target as well")
-        named = [name if name in table else name.rpartition("=")[0] or name for name in target]
-        kept = replace(table, columns=tuple(dict.fromkeys(table[name] for name in [*inputs, *named])))
+        strengths = [name if name in table else name.rpartition("=")[0] or name for name in target]
+        columns = list(dict.fromkeys(table[name] for name in [*request.inputs, *strengths]))
+    excluded = [table[name] for name in request.exclude or ()]
+    kept = replace(table, columns=tuple(column for column in columns if column not in excluded))
     try:
-        trials = read_trials(kept, strength=target)
+        trials = read_trials(kept, strength=target, blank_is_zero=request.blank_is_zero)
     except ValueError as error:
         advice = "here --target stands for --strength, and --inputs picks the other columns, which go by their names"
         raise ValueError(f"{error} ({advice})" if "--" in str(error) else str(error)) from None
@@ -121,12 +129,15 @@ def _trials(table: Table, target: Sequence[str], inputs: Sequence[str] | None, g
 
 def _learning_curve(trials: Trials, fit: Callable[[Trials], Curve], sizes: Sequence[int], n: int, seed: int) -> Array:
     """The paper's Section 4.1, over n random choices of the training groups. It leaves out the earliest age too."""
-    rng, errors = np.random.default_rng(seed), np.empty((len(sizes), n))
-    for k, repeat in np.ndindex(errors.shape):
-        used = np.isin(trials.mix, rng.choice(np.unique(trials.mix), sizes[k], replace=False))
+
+    @cache  # of few mixes, the same choice is often drawn again
+    def error(mixes: frozenset[int]) -> float:
+        used = np.isin(trials.mix, list(mixes))
         test = trials.take(~used & ~trials.earliest)
-        errors[k, repeat] = mape(test.strength, fit(trials.take(used)).predict(test.q, test.age, test.water))
-    return errors
+        return mape(test.strength, fit(trials.take(used)).predict(test.q, test.age, test.water))
+
+    rng, mixes = np.random.default_rng(seed), np.unique(trials.mix)
+    return np.array([[error(frozenset(rng.choice(mixes, size, replace=False))) for _ in range(n)] for size in sizes])
 
 
 def _determination(fit: StrengthFit) -> tuple[Array, Array]:

@@ -1,6 +1,6 @@
-"""A second table that holds measured values: an outside test set, or a laboratory's own tests."""
+"""A second table, read as a model reads it: rows to predict, an outside test set, or a laboratory's own tests."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ from refimpl.evaluation.cross_validation import HeldOut
 from refimpl.evaluation.groups import same_recipes
 from refimpl.fitting.columns import Variable
 from refimpl.fitting.dataset import MAX_VALUE
-from refimpl.fitting.predictor import read_inputs
+from refimpl.fitting.predictor import Predictor
 from refimpl.numerics.checks import Array, Indices, Mask, quoted
 from refimpl.tables.table import Table, name_rows
 from refimpl.tables.vocabulary import meaning
@@ -25,6 +25,13 @@ class Measured:
 
     def scored(self, predicted: Array) -> HeldOut:
         return HeldOut(np.arange(len(self.rows)), np.zeros_like(self.rows), self.Y, predicted)
+
+
+def read_inputs(inputs: Sequence[Variable], table: Table) -> Array:
+    """X, from a table that has the inputs in any order."""
+    if len(missing := [v.name for v in inputs if not table.find(v.name)]) > 1:  # for one, the table offers names
+        raise ValueError(f"the model needs the columns {quoted(missing)}, which the table does not have")
+    return np.column_stack([v.read(table) for v in inputs])
 
 
 def read_targets(targets: Sequence[Variable], table: Table) -> Array:
@@ -48,6 +55,39 @@ def read_measured(inputs: Sequence[Variable], targets: Sequence[Variable], table
                 "fill it in, with 0 for none"
             )
     return Measured(X, Y, rows)
+
+
+def ignored_columns(model: Predictor, table: Table) -> tuple[str, bool]:
+    """A sentence on the columns that the model has no use for, if any; and whether any of them could be a cause."""
+    used = [table.find(v.name) for v in (*model.inputs, *model.constants, *model.targets)]
+    names = [column.name for column in table.columns if column not in used and column.kind != "empty"]
+    sentence = f"ignored, as the model has no such input: {quoted(names)}" if names else ""
+    return sentence, any(meaning(name).role in ("ingredient", "condition") for name in names)
+
+
+def other_constants(constants: Sequence[Variable], table: Table) -> dict[str, Mask]:
+    """The rows that differ in something that the tests never varied, by cause."""
+    doubts = {}
+    for v in constants:
+        if column := table.find(v.name):
+            x = v.values(column)
+            value = v.categories[0] if v.categories else f"{v.low:g}"
+            doubts[f"{v.name!r} was {value} in every tested row"] = np.isnan(x) if v.categories else beyond(v, x)
+    return doubts
+
+
+def differing_tests(constants: Sequence[Variable], table: Table, tests: Measured) -> Iterator[str]:
+    """The same in sentences, for the rows that have a measured target."""
+    for why, rows in other_constants(constants, table).items():
+        if len(differing := np.intersect1d(table.rows[rows], tests.rows)):
+            yield f"{why}, but not in {name_rows(differing.tolist())}"
+
+
+def beyond(variable: Variable, x: Array) -> Mask:
+    """Outside the tested range by more than rounding: 2 % of the range, or 10 % of the end's own value if less."""
+    ends = np.array([variable.low, variable.high])
+    margin = np.minimum(0.02 * np.ptp(ends), 0.1 * np.abs(ends)) + 1e-9 * np.abs(ends)
+    return (x < ends[0] - margin[0]) | (x > ends[1] + margin[1])
 
 
 def mixes_of(inputs: Sequence[Variable], X: Array) -> Indices:

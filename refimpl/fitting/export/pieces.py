@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from refimpl.algorithms.anfis import regressors
-from refimpl.fitting.export.formula import Expr, apply, constants, items, named, number, stack, total
+from refimpl.fitting.export.expression import Expr, apply, constants, items, named, number, stack, total
 from refimpl.models.committee import RadialBasis, Sum
 from refimpl.models.encoding import Encoding, FillGaps, KeepSign, Lookup
 from refimpl.models.kernel import KernelSum, Steps
