@@ -20,43 +20,36 @@ class Page:
         self.parts = [f"<h1>{escape(title)}</h1>"]
         self.images: dict[str, bytes] = {}  # the PNG of each figure that was given a name
         self.drawings: dict[str, bytes] = {}  # the SVG of each figure that was given a `drawing` name
-        self.real_names: dict[str, str] = {}  # for each stand-in, which only figures show
         self.findings: list[str] = []  # the callouts
         self.source = ""  # whose data: the title of each later figure that has none, since it may be seen alone
         self.caveat = ""  # begins each later caption
 
     def heading(self, text: str, level: int = 2) -> None:
-        self.parts.append(f"<h{level}>{escape(self._real(text))}</h{level}>")
+        self.parts.append(f"<h{level}>{escape(text)}</h{level}>")
 
     def paragraph(self, text: str) -> None:
-        self.parts.append(f"<p>{escape(self._real(text))}</p>")
+        self.parts.append(f"<p>{escape(text)}</p>")
 
     def callout(self, text: str) -> None:
-        self.findings.append(self._real(text))
-        self.parts.append(f'<p class="callout">{escape(self._real(text))}</p>')
+        self.findings.append(text)
+        self.parts.append(f'<p class="callout">{escape(text)}</p>')
 
     def bullets(self, items: Iterable[str]) -> None:
-        self.parts.append(f"<ul>{_each('li', map(self._real, items))}</ul>")
+        self.parts.append(f"<ul>{_each('li', items)}</ul>")
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[object]], caption: str = "") -> None:
-        cells = ([self._real(cell_text(cell)) for cell in row] for row in rows)
-        self.parts.append(table_html(list(map(self._real, header)), cells, self._real(self.caveat + caption)))
+        self.parts.append(table_html(header, rows, self.caveat + caption))
 
     def figure(self, figure: Figure, caption: str, name: str = "", drawing: str = "") -> None:
         if self.source and not figure.get_suptitle():
             figure.suptitle(self.source, fontweight="bold")
-        caption = self._real(f"{self.caveat}{caption} {use_stand_ins(figure)}".strip())
+        caption = f"{self.caveat}{caption} {use_stand_ins(figure)}".strip()
         image = png(figure)
         if name:
             self.images[name] = image
         if drawing:
             self.drawings[drawing] = svg(figure)
         self.parts.append(f"<figure>{image_html(image, caption)}<figcaption>{escape(caption)}</figcaption></figure>")
-
-    def _real(self, text: str) -> str:
-        for stand_in, name in self.real_names.items():
-            text = text.replace(stand_in, name)
-        return text
 
     def html(self) -> str:
         style = (files(__package__) / "page.css").read_text(encoding="utf-8")

@@ -44,6 +44,7 @@ def test_fit_writes_files_in_which_text_stays_text(command):
         (["--example", "slump", "--models", "forest"], "unknown model 'forest'"),
         (["--example", "slump", "--jobs", 0], "jobs"),
         (["--example", "slump", "--folds", 500], "500 groups"),
+        (["--example", "uhpc", "--source", "none", "--folds", 1000, "--repeats", 100], "folds times repeats"),
         (["--example", "slump", "--seed", -1], "seed"),
         (["--example", "slump", "--out", "one.csv"], "cannot write"),
     ],

@@ -83,7 +83,8 @@ def test_a_users_table_gives_a_page(command, study, figures):
     assert done.code == 0 and f"{study}: " in done.err and "warning" not in done.err
     assert all(words in done.out for words in ("your table stands in (60 rows)", "not a reproduction", "quick run"))
     html = Path("here", study, "index.html").read_text(encoding="utf-8")
-    assert "<script>" not in html and "&lt;script&gt;$x^$" in html and "[1] is 水泥" in html and "Yeh (" not in html
+    assert "<script>" not in html and "&lt;script&gt;$x^$" in html and "水泥" in html and "Yeh (" not in html
+    assert ("[1] is 水泥" in html) == (study == "fibre-scc")  # the other's figures name no input
     assert len(list(Path("here", study).glob("*.png"))) == html.count("<img") == figures
 
 

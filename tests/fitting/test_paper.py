@@ -121,6 +121,20 @@ def test_the_test_set_changes_nothing_and_is_checked_first():
         refimpl.fit(TABLE, "strength", test=TABLE.drop(columns="strength"))
 
 
+def test_test_rows_of_an_age_that_was_never_fitted_are_named():
+    with pytest.warns(UserWarning, match="'age' was 28 in every tested row, but not in rows 1, 3 of the test table"):
+        refimpl.fit(TABLE.query("age == 28"), "strength", models="ridge", test=TABLE[:3], **QUICK)
+
+
+def test_no_figure_of_an_earlier_fit_is_left_but_the_users_own_are(tmp_path):
+    (tmp_path / "figures").mkdir()
+    for name in ("test.svg", "errors-2.svg", "errors-final.svg"):
+        (tmp_path / "figures" / name).touch()
+    refimpl.fit(TABLE, "strength", inputs="cement", models="ridge", out=tmp_path, **QUICK)
+    figures = {path.stem for path in (tmp_path / "figures").iterdir()}
+    assert figures == {"errors", "importance", "effects", "correlations", "errors-final"}
+
+
 def test_a_bad_measured_value_does_not_stop_a_prediction():
     model = refimpl.fit(TABLE, "strength", models="ridge", **QUICK)
     with pytest.warns(UserWarning, match="no scores"):

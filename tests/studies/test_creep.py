@@ -73,7 +73,7 @@ def test_a_table_without_the_codes_inputs_or_studies():
     found = study.run(read_table(table), quick=True)
     html = page(replace(found, quick=False)).html()
     assert len(found.data.y) == 59 and list(found.held_out) == [study.NETWORK]
-    assert "[1] is &lt;i&gt;$x^$ 水" in html
+    assert "[1] is 水" in html and "&lt;i&gt;$x^$ 水" in html
     assert "no column is named rh" in html and not any(text in html for text in ("<i>", "quick run", "imulated"))
 
 
@@ -83,6 +83,15 @@ def test_merged_study_cells_a_copy_of_the_target_and_a_sparse_column(result):
     table["strain"], table["air"] = 350 * table["creep coefficient"], np.r_[1.0, 2.0, [np.nan] * 58]
     data = creep_data(read_table(table), Request())
     assert data.groups.tolist() == np.repeat(range(6), 10).tolist() and data.names == result.data.names
+
+
+def test_roles_sources_and_exclusions():
+    table = columns()
+    table |= {"rig": table.pop("study"), "fibre": ["steel", "glass"] * 30}
+    data = creep_data(read_table(table), Request(exclude="w/b", roles="E (GPa)=result", source="rig"))
+    assert data.names == ("fcm (MPa)", "RH (%)", "T (°C)", "t0 (days)")
+    assert data.groups.tolist() == np.repeat(range(6), 10).tolist() and data.grouped_by
+    assert "Not an input, as it holds words: 'fibre'." in data.notes
 
 
 @pytest.mark.parametrize(

@@ -65,3 +65,12 @@ def test_one_failed_run_is_no_evidence_of_a_better_model():
     gain, error = r2_gain(steady, unlucky, groups)
     assert gain == pytest.approx((25 - 1) / 5 / Y.var())
     assert error > gain > 5 * lead(steady, unlucky, groups)[1]
+
+
+def test_the_options_on_columns_are_those_of_fit(tmp_path):
+    columns = mixes() | {"plant": np.arange(60) // 6}
+    table = table_of(tmp_path, columns | {"sand": blanked(columns["sand"], [0, 1])})
+    request = Request("strength", exclude="water", roles="flow=ingredient", source="plant", blank_is_zero=True)
+    data = study_data(table, request)
+    assert [v.name for v in data.inputs] == ["cement", "sand", "curing", "flow"]
+    assert (data.unit, data.group_count, data.X[0, 1]) == ("sources", 10, 0)

@@ -130,3 +130,12 @@ def test_a_users_mixes_may_be_named_in_merged_cells_but_need_varying_strengths()
     assert trials.mix.tolist() == [0, 0, 1, 1, 2, 2]
     with pytest.raises(ValueError, match="constant"):
         study._trials(read_table(table | {"strength": [30] * 6}), Request(group="mix"))
+
+
+def test_a_binder_can_be_excluded_but_no_role_given():
+    table = {"cement": [400, 300, 200], "slag": [0, 90, 200], "fly ash": [9, 0, 50]}
+    table = read_table(table | {"f7": [30, 24, 19], "f28": [41, 40, 36]})
+    trials = study._trials(table, Request(["f7=7", "f28=28"], exclude="fly ash"))
+    assert list(np.compress(trials.present, trials.binders)) == ["cement", "slag"]
+    with pytest.raises(ValueError, match="no --roles"):
+        study._trials(table, Request(roles="slag=result"))
