@@ -128,10 +128,10 @@ def kinds_in(piece):
 
 
 def test_every_kind_in_the_model_file_has_a_formula_and_is_tried(cases):
-    pieces = {kind for name, kind in KINDS.items() if name not in NO_FORMULAS}
-    assert pieces - {Memberships} == set(pieces.FORMULAS)
+    kinds = {kind for name, kind in KINDS.items() if name not in NO_FORMULAS}
+    assert kinds - {Memberships} == set(pieces.FORMULAS)
     assert set(SHAPES) == set(pieces.SHAPES) and set(ACTIVATIONS) == set(pieces.ACTIVATIONS)
-    assert pieces <= set().union(*(kinds_in(model) for model, _ in cases.values()))
+    assert kinds <= set().union(*(kinds_in(model) for model, _ in cases.values()))
     assert KernelSum in kinds_in(cases["concrete"][0])
 
 
