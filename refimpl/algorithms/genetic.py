@@ -205,6 +205,11 @@ class Classic:
         return ranking[: self.size]
 
 
+def arex_size(n: int) -> int:
+    """A population for n variables. With fewer than about 6 a variable, it shrinks faster than it moves."""
+    return 6 * n + 10
+
+
 @dataclass(eq=False)
 class Arex:
     """Adaptive real-coded ensemble crossover, with just-generation-gap replacement. It needs size > n."""

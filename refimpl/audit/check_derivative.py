@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from refimpl.numerics.checks import Array, Indices, Mask, as_array, box_from_pairs
-from refimpl.numerics.derivative_check import MARGIN, compare
+from refimpl.numerics.differences import checked_jacobian, magnitudes
 from refimpl.numerics.rowwise import norm
 from refimpl.solvers.display import brief, html_table, text_table
 from refimpl.solvers.domain import or_nan, real_or_nan
@@ -139,20 +139,20 @@ def _compared(
     The differences take the values of `fun` to share a unit. So a second look divides each by the size of its terms,
     lest a slip in a small row hide in the rounding of a large one.
     """
-    sample = fun(np.clip(x + (np.abs(x) + (x == 0)) * np.pi / 1e6, lower, upper))
+    sample = fun(np.clip(x + magnitudes(x) * np.pi / 1e6, lower, upper))
     rounding = SINGLE_EPS if (sample == sample.astype(np.float32)).all() else 0.0  # fun works in single precision
-    first = compare(fun, J, x, f, lower, upper, rounding * norm(f))
-    measured, wrong = first.measured, first.wrong_entries(TOLERANCE)
+    measured, gap = checked_jacobian(fun, x, f, lower, upper, rounding * norm(f))
+    allowed = gap
     terms = np.abs(f) + np.abs(np.nan_to_num(measured)) @ np.abs(x)
-    terms = np.where(terms > 0, terms, terms.max())[:, None]
+    terms[terms == 0] = terms.max()
     if 0 < terms.min() < terms.max() / 100:
-        size = terms[:, 0]
-        second = compare(lambda y: fun(y) / size, J / terms, x, f / size, lower, upper, rounding * norm(f / size))
-        closer = second.error * terms < first.error
-        measured = np.where(closer, second.measured * terms, measured)
-        wrong = np.where(closer, second.wrong_entries(TOLERANCE), wrong)
-    scale = np.maximum(np.abs(measured).max(axis=0), terms.max() / np.where(x == 0, 1, np.abs(x)) / 1000)
-    return measured, wrong | ~np.isfinite(J), np.flatnonzero(~(MARGIN * first.error <= scale / 100)).tolist()
+        noise = rounding * norm(f / terms)
+        again, own_gap = checked_jacobian(lambda y: fun(y) / terms, x, f / terms, lower, upper, noise)
+        allowed = np.minimum(gap, np.outer(terms, own_gap))
+        measured = np.where(allowed < gap, again * terms[:, None], measured)
+    wrong = (np.abs(J - measured) > allowed + TOLERANCE * np.abs(measured)) | ~np.isfinite(J)
+    scale = np.maximum(np.abs(measured).max(axis=0), terms.max() / magnitudes(x) / 1000)
+    return measured, wrong, np.flatnonzero(~(gap <= scale / 100)).tolist()
 
 
 def _slips(J: Array, measured: Array, wrong: Mask, x: Array) -> Iterator[str]:

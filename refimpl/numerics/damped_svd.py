@@ -4,7 +4,8 @@ With A = U diag(s) V', the x that minimises |A x - b|^2 + mu |x|^2 is
 
     x(mu) = V diag(s / (s^2 + mu)) U'b                                                                         (1)
 
-so one factorisation serves every mu.
+so one factorisation serves every mu. V and s^2 are also the eigenvectors and eigenvalues of A'A. That is several times
+quicker for a tall A, but it squares the condition number, and so serves only where that is small.
 """
 
 import numpy as np
@@ -13,6 +14,17 @@ from refimpl.numerics.checks import EPS, Array, Mask
 from refimpl.numerics.rowwise import norm
 
 TINY = 1e-300  # spares a column of zeros the division 0 / 0
+TALL = 500  # rows beyond the columns, from which the factorisation rules the time of a fit
+WELL_CONDITIONED = 1e-6  # the least eigenvalue of A'A over the greatest: x then keeps 10 digits
+
+
+def _svd(A: Array) -> tuple[Array, Array, Array]:
+    if len(A) > TALL + A.shape[1]:
+        squares, V = np.linalg.eigh(A.T @ A)
+        if squares[0] > WELL_CONDITIONED * squares[-1]:
+            s, Vt = np.sqrt(squares[::-1]), V.T[::-1]
+            return (Vt / s[:, None] @ A.T).T, s, Vt
+    return np.linalg.svd(A, full_matrices=False)
 
 
 class DampedSvd:
@@ -22,7 +34,7 @@ class DampedSvd:
     """
 
     def __init__(self, A: Array, b: Array, error: Array) -> None:
-        U, s, Vt = np.linalg.svd(A, full_matrices=False)
+        U, s, Vt = _svd(A)
         keep = s > np.abs(Vt).dot(error) + max(A.shape) * EPS * s[0]
         if not all(keep.tolist()):
             U, s, Vt = U[:, keep], s[keep], Vt[keep]
@@ -59,8 +71,7 @@ class DampedSvd:
 class ScaledSvd:
     """Levenberg-Marquardt's (J'J + mu D^2) d = -J'r, solved as (1) with A = J D^-1 and x = D d.
 
-    It never forms J'J, which would square the condition number. `error` is the length of each column's error, and a
-    parameter that is not `free` stays where it is.
+    `error` is the length of each column's error, and a parameter that is not `free` stays where it is.
     """
 
     def __init__(self, J: Array, r: Array, D: Array, error: Array | float = 0.0, free: Mask | bool = True) -> None:

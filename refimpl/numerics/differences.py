@@ -25,6 +25,7 @@ from refimpl.numerics.rowwise import norm, row_norms
 
 FORWARD_STEP, CENTRAL_STEP = sqrt(EPS), EPS**0.25  # times |x|
 MOST_CHANGES = 12  # of one step
+SAFETY = 30  # times an estimate of error: a gap that is surely real
 NEAR, STEADY = 16, 1e-6  # (3) serves within this many steps h of a fit whose c3 and c4 were this small beside c1
 
 # How many times the noise a difference must be: 4 digits of a forward one, 8 of a central one, or 4 of the curvature.
@@ -106,70 +107,45 @@ class Quartic(NamedTuple):
         truncation = (
             4 * self.higher * self.higher / max(self.linear, self.quadratic, self.higher) if self.higher else 0.0
         )
-        return (noise + truncation) / self.h
+        rounding = 16 * EPS * self.quadratic  # of the changes themselves, which counts where f is 0
+        return (noise + rounding + truncation) / self.h
 
 
 class Differences:
     """Differentiates `fun`, which maps a vector to a vector whose entries share a unit.
 
-    A caller who knows that `fun` is noisy or rounded gives h for each variable, as `step` or as `relative_step` times
-    |x|. That h is then never adjusted.
+    A caller who knows that `fun` is noisy or rounded gives h as `relative_step` times |x|. That h is never adjusted.
     """
 
     def __init__(
-        self,
-        fun: Callable[[Array], Array],
-        lower: Array,
-        upper: Array,
-        step: Array | None = None,
-        relative_step: Array | None = None,
+        self, fun: Callable[[Array], Array], lower: Array, upper: Array, relative_step: Array | None = None
     ) -> None:
-        self.fun, self.lower, self.upper = fun, lower, upper
-        self.step, self.relative_step = step, relative_step
-        self.central = False  # (2) waits for `refine`
+        self.fun, self.lower, self.upper, self.relative_step = fun, lower, upper, relative_step
         self.bounded = bool(np.isfinite(lower).any() or np.isfinite(upper).any())
+        self.central = False  # (2) waits for `refine`
         self.measured_noise = 0.0
         self.measured_at: Array | None = None
         self.last: tuple[Array, Array, Array, Array] | None = None  # x, h, c3 and the errors of the latest fits (2)
 
     def jacobian(self, x: Array, f: Array) -> tuple[Array, Array]:
         """The Jacobian at x, where f = fun(x), and the length of each column's error."""
-        if (h := self._given_steps(x)) is not None:
-            return self._by_given_steps(x, f, h)
-        if not self.central:
-            return self._by_forward(x, f)
-        return self._by_last_quartics(x) or self._by_quartics(x, f)
-
-    def _given_steps(self, x: Array) -> Array | None:
-        return self.step if self.relative_step is None else self.relative_step * np.where(x == 0, 1.0, np.abs(x))
-
-    def _by_given_steps(self, x: Array, f: Array, h: Array) -> tuple[Array, Array]:
-        """(1), or after `refine` the slope from x - h to x + h. Bounds cut either short."""
-        up, down = np.minimum(x + h, self.upper), np.maximum(x - h, self.lower)
-        if self.central:
-            changes, spans = _with_each(self.fun, x, up) - _with_each(self.fun, x, down), up - down
-        else:
-            moved = np.where((x + h <= self.upper) | (up - x >= x - down), up, down)
-            changes, spans = _with_each(self.fun, x, moved) - f, moved - x
-        spans[spans == 0] = inf
-        Jt = changes / spans[:, None]
-        return Jt.T, self._noise(x, f, row_norms(Jt).tolist()) / np.abs(spans)
-
-    def _by_forward(self, x: Array, f: Array) -> tuple[Array, Array]:
-        """(1), but (2) for a variable whose difference is not clear of the noise."""
-        moved = forward_points(x, FORWARD_STEP * magnitudes(x), (self.lower, self.upper) if self.bounded else None)
-        steps = moved - x
-        if self.bounded:
-            steps[steps == 0] = inf  # the bounds fix this variable
-        Jt = (_with_each(self.fun, x, moved) - f) / steps[:, None]
-        slopes = row_norms(Jt).tolist()
+        if self.relative_step is None and self.central:
+            return self._by_last_quartics(x) or self._by_quartics(x, f)
+        h = (FORWARD_STEP if self.relative_step is None else self.relative_step) * magnitudes(x)
+        bounds = (self.lower, self.upper) if self.bounded else None
+        moved = forward_points(x, h, bounds)
+        J = secants(self.fun, x, f, moved)
+        slopes = row_norms(J.T).tolist()
         noise = self._noise(x, f, slopes)
-        errors = noise / np.abs(steps)
-        for j, error in enumerate(errors.tolist()):
-            if not slopes[j] > CLEAR_FORWARD * error:
-                fit = self._adjusted(x, f, j, self._quartic(x, f, j, CENTRAL_STEP * (abs(x[j]) or 1)), noise)
-                Jt[j], errors[j] = fit.slope, fit.error(noise)
-        return Jt.T, errors
+        errors = noise / np.abs(_spans(x, moved))
+        if self.central:  # with the caller's own step
+            return (J + secants(self.fun, x, f, forward_points(x, -h, bounds))) / 2, errors / 2
+        if self.relative_step is None:
+            for j, error in enumerate(errors.tolist()):
+                if not slopes[j] > CLEAR_FORWARD * error:  # (1) is lost in the noise, so take (2)
+                    fit = self._adjusted(x, f, j, self._quartic(x, f, j, CENTRAL_STEP * (abs(x[j]) or 1)), noise)
+                    J[:, j], errors[j] = fit.slope, fit.error(noise)
+        return J, errors
 
     def _by_quartics(self, x: Array, f: Array) -> tuple[Array, Array]:
         """(2) for every variable."""
@@ -197,8 +173,9 @@ class Differences:
     def refine(self, x: Array, f: Array) -> None:
         """Turn to central differences, and measure the noise, which is far above eps in a single-precision model."""
         self.central, self.last, self.measured_at = True, None, x
-        if (h := self._given_steps(x)) is not None:
-            self.measured_noise = float(np.nan_to_num(self._scatter(x, f, h)[0], posinf=0))
+        if self.relative_step is not None:
+            noise, _ = self._scatter(x, f, self.relative_step * magnitudes(x))
+            self.measured_noise = noise if isfinite(noise) else 0.0
             return
         reach = 1e-5
         noise, change = self._scatter(x, f, reach * np.abs(x))
@@ -211,7 +188,7 @@ class Differences:
 
     def _scatter(self, x: Array, f: Array, reach: Array) -> tuple[float, float]:
         """Over a line about `reach` long: what a cubic leaves unexplained of f, and how much f changes."""
-        line = reach / np.sqrt(1 + np.arange(len(x)) / len(x))
+        line = reach * _uneven(len(x))
         line = np.maximum(np.where(x + line <= self.upper, line, -line), self.lower - x)
         changes = np.array([self.fun(probe) for probe in x + PROBES[1:, None] * line]) - f
         return norm((UNEXPLAINED[:, 1:] @ changes).ravel()), norm(changes.ravel())
@@ -257,3 +234,43 @@ class Differences:
             if longer.h > first.h and longer.higher <= 100 * first.higher < longer.linear:
                 return self._adjusted(x, f, j, longer, max(noise, first.higher, longer.higher))
         return fit
+
+
+def checked_jacobian(
+    fun: Callable[[Array], Array], x: Array, f: Array, lower: Array, upper: Array, noise: float = 0.0
+) -> tuple[Array, Array]:
+    """A Jacobian to judge another by, and for each column a gap that its own error cannot be blamed for.
+
+    `noise` is the least to expect in f. The differences are taken again a few roundings away from x, and whatever that
+    changes counts as error too. The gap is infinite for a column that could not be measured.
+    """
+    reach = np.maximum(np.abs(x), 1.0)  # a slope over a longer distance says little about the derivative at x
+    differences = Differences(fun, np.maximum(lower, x - reach), np.minimum(upper, x + reach))
+    differences.refine(x, f)
+    differences.measured_noise = max(differences.measured_noise, noise)
+    J, error = differences.jacobian(x, f)
+    beside = np.clip(x * (1 + 100 * EPS * _uneven(len(x))), lower, upper)
+    differences.last = None
+    error = error + row_norms((differences.jacobian(beside, fun(beside))[0] - J).T)
+    return J, np.where(np.isfinite(error) & (lower < upper), SAFETY * error, inf)
+
+
+def error_along_a_line(
+    fun: Callable[[Array], Array], J: Array, x: Array, f: Array, lower: Array, upper: Array
+) -> float:
+    """The relative error of J, by one evaluation: how well it foretells a short move of all variables at once.
+
+    The move changes f equally through every column, so that a long column cannot hide an error in a short one. It goes
+    backwards, since forward differences would foretell their own step too well.
+    """
+    lengths = row_norms(J.T)
+    if not lengths.all():
+        return inf
+    change = FORWARD_STEP * (norm(f) + lengths.dot(np.abs(x)))
+    moved = forward_points(x, -change / lengths * _uneven(len(x)), (lower, upper))
+    return float(norm(fun(moved) - f - J.dot(moved - x)) / change)
+
+
+def _uneven(n: int) -> Array:
+    """Factors from 1 to 0.7 for a move of n variables, so that the effects of two cannot cancel."""
+    return 1 / np.sqrt(1 + np.arange(n) / n)

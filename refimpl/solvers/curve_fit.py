@@ -144,7 +144,7 @@ def _points(xdata: Any, ydata: ArrayLike, omit_nan: bool) -> tuple[Any, Array, M
 def _present(given: Any, values: Array, name: str, omit_nan: bool) -> Mask:
     """`values` has NaN where `given` has NaN or is masked."""
     missing = np.isnan(values)
-    if not omit_nan and (unmasked := missing & ~np.asarray(getattr(given, "_mask", False))).any():
+    if not omit_nan and (unmasked := missing & ~with_mask(given, name)[1]).any():
         where = np.argwhere(unmasked)[0].tolist()
         raise ValueError(f"{name} holds NaN at index {where}; nan_policy='omit' leaves such points out")
     return ~missing
@@ -154,19 +154,34 @@ def _weights(sigma: ArrayLike | None, counts: Mask) -> tuple[Mask, Callable[[Arr
     """The points that still count, and the map that gives their residuals, or their rows of J, equal variances."""
     if sigma is None:
         return counts, lambda rows: rows
-    n = len(counts)
-    spread: Array = np.ma.filled(np.ma.asarray(sigma, dtype=float), np.inf)
-    if spread.shape == (n, n) and n > 1:
+    if np.shape(sigma) == (len(counts), len(counts)):
         try:
-            inverse_root = np.linalg.inv(np.linalg.cholesky(as_array(spread[np.ix_(counts, counts)], "sigma")))
+            root = np.linalg.cholesky(as_array(np.asarray(sigma)[np.ix_(counts, counts)], "sigma"))
         except np.linalg.LinAlgError:
             raise ValueError("sigma, as a covariance matrix, must be positive definite") from None
-        return counts, inverse_root.dot
-    if spread.size != 1 and spread.shape != (n,):
-        raise ValueError(f"sigma must have shape ({n},) or ({n}, {n}), not {spread.shape}")
-    spread = np.broadcast_to(spread.ravel(), n)
-    if not (spread[counts] > 0).all():
-        raise ValueError(f"sigma must be positive, but is not at index {np.argmax(counts & ~(spread > 0))}")
-    counts = counts & (spread < np.inf)
-    kept = spread[counts]
-    return counts, lambda rows: (rows.T / kept).T
+        return counts, np.linalg.inv(root).dot
+    spreads = standard_deviations(sigma, counts)
+    counts = spreads < np.inf
+    spreads = spreads[counts]
+    return counts, lambda rows: (rows.T / spreads).T
+
+
+def standard_deviations(sigma: ArrayLike, counts: Mask) -> Array:
+    """One for each point of a data set, or of several. It is infinite for a point that does not count."""
+    spreads, masked = with_mask(sigma, "sigma")
+    try:
+        spreads = np.where(counts & ~np.broadcast_to(masked, counts.shape), spreads, np.inf)
+    except ValueError:
+        raise ValueError(f"sigma of shape {spreads.shape} does not suit measurements of shape {counts.shape}") from None
+    if not (spreads > 0).all():
+        raise ValueError(f"sigma must be positive, but is not at index {np.argwhere(~(spreads > 0))[0].tolist()}")
+    return spreads
+
+
+def with_mask(values: Any, name: str) -> tuple[Array, Mask]:
+    """The values, which may be NaN or infinite, and their mask."""
+    try:
+        array = np.asarray(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of real numbers, with rows of equal length: {error}") from None
+    return array, np.broadcast_to(values.mask if type(values).__name__ == "MaskedArray" else False, array.shape)

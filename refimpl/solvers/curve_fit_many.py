@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from refimpl.numerics.checks import Array, Indices, Mask, as_array, as_flag, choose
-from refimpl.solvers.curve_fit import NAN_POLICIES, default_start
+from refimpl.solvers.curve_fit import NAN_POLICIES, default_start, standard_deviations, with_mask
 from refimpl.solvers.least_squares import box, least_squares, scaled_covariance
 from refimpl.solvers.lm_batch import fit_batch
 from refimpl.solvers.lm_problem import SETTLED
@@ -40,12 +40,12 @@ class DataSets:
 
     def __init__(self, f: Callable[..., Any], xdata: Any, Y: ArrayLike, sigma: Any, omit_nan: bool) -> None:
         self.f = f
-        self.Y, masked = _numbers(Y, "Y")
+        self.Y, masked = with_mask(Y, "Y")
         if self.Y.ndim != 2 or not 0 < self.Y.size <= MOST_NUMBERS:
             raise ValueError(
                 f"Y must have a row for each data set, and from 1 to {MOST_NUMBERS:,} numbers, not shape {self.Y.shape}"
             )
-        self.xdata, masked_x = _numbers(xdata, "xdata")
+        self.xdata, masked_x = with_mask(xdata, "xdata")
         if self.xdata.shape[-1:] != self.Y.shape[1:]:
             raise ValueError(
                 f"xdata must have Y's {self.Y.shape[1]} points along its last axis, not {self.xdata.shape}"
@@ -56,7 +56,7 @@ class DataSets:
         self.counts = ~(masked | lacks_input | (omit_nan & np.isnan(self.Y)))
         self.weights = None
         if sigma is not None:
-            self.weights = 1 / _spreads(sigma, self.Y.shape, self.counts)
+            self.weights = 1 / standard_deviations(sigma, self.counts)
             self.counts &= self.weights > 0
         self.all_count = bool(self.counts.all())
 
@@ -161,25 +161,6 @@ def curve_fit_many(
             covariance = scaled_covariance(covariance, cost, points - rank)
     errors = np.sqrt(covariance.diagonal(axis1=1, axis2=2))
     return ManyFits(x=x, success=success, standard_errors=errors, cost=cost, covariance=covariance, message=message)
-
-
-def _numbers(values: Any, name: str) -> tuple[Array, Mask]:
-    """The values, which may be NaN or infinite, and their mask."""
-    try:
-        array = np.asarray(values, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be an array of real numbers, with rows of equal length: {error}") from None
-    return array, np.broadcast_to(values.mask if type(values).__name__ == "MaskedArray" else False, array.shape)
-
-
-def _spreads(sigma: ArrayLike, shape: tuple[int, ...], counts: Mask) -> Array:
-    spreads, masked = _numbers(sigma, "sigma")
-    if spreads.shape not in ((), shape[1:], shape, (shape[0], 1)):
-        raise ValueError(f"sigma must have shape {shape[1:]} or {shape}, not {spreads.shape}")
-    spreads = np.where(counts & ~masked, spreads, np.inf)
-    if not (spreads > 0).all():
-        raise ValueError(f"sigma must be positive, but is not at index {np.argwhere(~(spreads > 0))[0].tolist()}")
-    return spreads
 
 
 def _starts(p0: ArrayLike, count: int) -> Array:

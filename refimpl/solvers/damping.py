@@ -10,6 +10,7 @@ from refimpl.algorithms.levenberg_marquardt import SMALLEST_DAMPING, DampingRule
 from refimpl.numerics.checks import EPS, Array, as_number, choose
 from refimpl.numerics.damped_svd import ScaledSvd
 from refimpl.numerics.rowwise import norm
+from refimpl.solvers.domain import require_arguments
 
 MOST_REJECTIONS = 1000  # in a row. Even a factor of 1.1 takes mu from 1e-20 to 1e10 in fewer.
 
@@ -87,11 +88,7 @@ class Update:
         return self.mu if self.mu <= self.largest else inf
 
     def after(self, trial: Trial, system: Any) -> "Update":
-        try:
-            mu = self.update(self.mu, trial.gain_ratio)
-        except TypeError as error:
-            raise ValueError(f"a damping rule is called as rule(mu, rho), but that failed: {error}") from error
-        return replace(self, mu=max(_as_damping(mu), SMALLEST_DAMPING))
+        return replace(self, mu=max(_as_damping(self.update(self.mu, trial.gain_ratio)), SMALLEST_DAMPING))
 
 
 @dataclass(frozen=True)
@@ -136,6 +133,7 @@ def as_rule(damping: Any, first: float = 1e-3) -> DampingRule:
     if _is_rule(damping):
         return Checked(damping)
     if callable(damping) and not isinstance(damping, type):
+        require_arguments(damping, "a damping rule", "mu", "rho")
         return Checked(Update(damping, first))
     raise ValueError(
         f"damping must be one of {', '.join(RULES)}, a function of (mu, rho), or an object such as Marquardt(), with "

@@ -1,6 +1,7 @@
 """Calling a user's function. Outside its domain it counts as NaN, which solvers take for a rejected step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -50,13 +51,59 @@ def given_derivative(value: Any, name: str) -> Callable[..., Any] | None:
     raise ValueError(f"{name} must be a function, None or one of {', '.join(SCHEMES)}, not {value!r}")
 
 
-def or_nan_on_any_error(fun: Callable[[Any], Any], shape: tuple[int, ...]) -> Callable[[Any], Any]:
-    """For points that a safeguard picks far from the solver's path, where the user's function may refuse to work."""
+def require_arguments(function: Callable[..., Any], name: str, *arguments: str) -> None:
+    """Refuse a replacement for one of an algorithm's ingredients, if it cannot be called with these arguments."""
+    try:
+        signature(function).bind(*arguments)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be a function of ({', '.join(arguments)})") from None
 
-    def tolerant(x: Any) -> Any:
-        try:
-            return fun(x)
-        except Exception:
-            return np.full(shape, np.nan)
 
-    return tolerant
+class UserResiduals:
+    """Residuals and their Jacobian, called as SciPy calls them. A row that is masked at the start stays at 0."""
+
+    def __init__(
+        self, fun: Callable[..., Any], jac: Any = None, args: Any = (), kwargs: Mapping[str, Any] | None = None
+    ) -> None:
+        if not callable(fun):
+            raise ValueError(f"fun must be a function, not {fun!r}")
+        named = kwargs or {}
+        self.fun = (lambda x: fun(x, *args, **named)) if len(args) or named else fun
+        self.jac = lambda x: jac(x, *args, **named)
+        self.shape: tuple[int, ...] = ()  # of the residuals, once they have been seen
+        self.masked: Any = None
+        self.calls = 0
+
+    def residuals(self, x: Array) -> Array:
+        self.calls += 1
+        found = or_nan(self.fun, self.shape, x.copy()) if self.shape else self._first(x)
+        r = returned(found, self.shape, "fun")
+        if self.masked is not None:
+            mask = np.ma.getmaskarray(found)
+            if (self.masked & ~mask).any():
+                raise ValueError("fun masks rows at x0 that it does not mask elsewhere; start where it is defined")
+            r[mask] = np.nan  # masked arithmetic also masks what it cannot compute
+            r[self.masked] = 0.0
+        return r
+
+    def _first(self, x: Array) -> Any:
+        found = self.fun(x.copy())
+        r = np.array(found, ndmin=1)
+        if r.ndim != 1 or r.size == 0 or r.dtype.kind not in "fiu":
+            raise ValueError(f"fun must return a vector of real residuals, not {r.dtype} of shape {r.shape}")
+        self.shape = r.shape
+        if type(found).__name__ == "MaskedArray":
+            self.masked = np.ma.getmaskarray(found).copy()
+            if self.masked.all():
+                raise ValueError("every residual is masked at x0")
+        return found
+
+    def jacobian(self, x: Array) -> Array:
+        shape = *self.shape, len(x)
+        found = or_nan(self.jac, shape, x.copy())
+        if hasattr(found, "matmat"):  # SciPy's LinearOperator
+            found = found @ np.eye(len(x))
+        J = returned(found, shape, "jac, with a row for each residual,")
+        if self.masked is not None:
+            J[self.masked] = 0.0
+        return J

@@ -1,7 +1,5 @@
 """The classic scheme's other operators, and the check on a user's own. algorithms/genetic.py has one of each kind."""
 
-from collections.abc import Callable
-from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -18,6 +16,7 @@ from refimpl.algorithms.genetic import (
     weighted_children,
 )
 from refimpl.numerics.checks import Array, Indices, as_array, as_number, choose
+from refimpl.solvers.domain import require_arguments
 
 SBX_INDEX = 2  # the greater it is, the nearer children stay to their parents; 2 is usual for a single objective
 LINE_REACH = 3  # ours, like the quarter in `mixed` and the next: docs/reference/genetic.md says how they were chosen
@@ -128,7 +127,7 @@ def classic(
 
 
 def _own_selection(function: Selection) -> Selection:
-    _require_arguments(function, "selection", "costs", "count", "rng")
+    require_arguments(function, "selection", "costs", "count", "rng")
 
     def selection(costs: Array, count: int, rng: Generator) -> Indices:
         rows = _of_shape(function(costs.copy(), count, rng), (count,), "selection", "one index for each parent")
@@ -140,7 +139,7 @@ def _own_selection(function: Selection) -> Selection:
 
 
 def _own_crossover(function: Crossover) -> Crossover:
-    _require_arguments(function, "crossover", "a", "b", "rng")
+    require_arguments(function, "crossover", "a", "b", "rng")
 
     def crossover(a: Array, b: Array, rng: Generator) -> tuple[Array, Array]:
         children = function(a.copy(), b.copy(), rng)
@@ -151,7 +150,7 @@ def _own_crossover(function: Crossover) -> Crossover:
 
 
 def _own_mutation(function: Mutation) -> Mutation:
-    _require_arguments(function, "mutation", "x", "low", "high", "progress", "rng")
+    require_arguments(function, "mutation", "x", "low", "high", "progress", "rng")
 
     def mutation(x: Array, low: Array, high: Array, progress: float, rng: Generator) -> Array:
         if not x.size:
@@ -160,13 +159,6 @@ def _own_mutation(function: Mutation) -> Mutation:
         return _of_shape(moved, x.shape, "mutation", "a new value for each gene in x")
 
     return mutation
-
-
-def _require_arguments(function: Callable[..., Any], kind: str, *names: str) -> None:
-    try:
-        signature(function).bind(*names)
-    except (TypeError, ValueError):
-        raise ValueError(f"{kind} must be a function of ({', '.join(names)})") from None
 
 
 def _of_shape(value: Any, shape: tuple[int, ...], kind: str, wanted: str) -> Array:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from refimpl.algorithms.genetic import Arex, Generation
+from refimpl.algorithms.genetic import Arex, Generation, arex_size
 from refimpl.numerics.checks import EPS, Array
 from refimpl.numerics.steps import Status
 from refimpl.solvers.genetic_operators import classic
@@ -28,11 +28,6 @@ CLASSIC_SIZE = 100
 CLASSIC_EVALUATIONS = 1_500  # for each variable; enough to reach the deepest basin of Rastrigin's function
 MAX_AREX_VARIABLES = 100  # AREX needs about 100 n² evaluations, and n² operations for each
 ENDLESS = 2**62  # generations, for a run that something else will end
-
-
-def arex_size(n: int) -> int:
-    """The default population. With fewer than about 6 a variable it shrinks faster than it moves."""
-    return 6 * n + 10
 
 
 def with_restarts(problem: Problem, first: Array, size: int, fixed_size: bool) -> Iterator[Generation]:

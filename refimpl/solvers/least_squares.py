@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from refimpl.algorithms.levenberg_marquardt import LMStep, diagonal_scaling, identity_scaling, largest_scaling
-from refimpl.numerics.checks import Array, as_array, as_box, as_flag, as_number, as_vector, choose, quoted
+from refimpl.numerics.checks import Array, Mask, as_array, as_box, as_flag, as_number, as_vector, choose, quoted
 from refimpl.solvers.damping import as_rule
-from refimpl.solvers.fit_quality import inverse_gram
+from refimpl.solvers.domain import UserResiduals, given_derivative, require_arguments
 from refimpl.solvers.lm_problem import Evaluations, Linearisation, Problem, Settings
 from refimpl.solvers.lm_safeguards import safeguarded
 from refimpl.solvers.losses import Loss
 from refimpl.solvers.steps import Result, budget, finish, with_callback
-from refimpl.solvers.user_residuals import UserResiduals
 
 SCALINGS = {"more": largest_scaling, "diagonal": diagonal_scaling, "identity": identity_scaling}
 METHODS = dict.fromkeys(["trf", "dogbox", "lm"])
@@ -130,21 +129,24 @@ def least_squares(
     _check_scipy_settings(scipy_settings, method, jac)
     x = as_vector(x0, "x0")
     lower, upper = box(bounds, x)
+    if linear_solve is not None:
+        require_arguments(linear_solve, "linear_solve", "J", "r", "mu")
     settings = Settings(
         rule=as_rule(damping),
         scaling=_scaling(scaling, x_scale, len(x)),
         acceleration=as_flag(acceleration, "acceleration"),
         diff_step=None if diff_step is None else _positive(diff_step, "diff_step", len(x)),
-        linear_solve=None if linear_solve is None else _checked_solve(linear_solve),
+        linear_solve=linear_solve,
         rescue=as_flag(rescue, "rescue"),
     )
     evaluations = Evaluations() if max_nfev is None else Evaluations(as_number(max_nfev, "max_nfev", low=1))
     user = UserResiduals(fun, jac, args, kwargs)
-    plain = Problem(user.residuals, user.jacobian if callable(jac) else None, lower, upper, settings, evaluations)
+    jacobian = user.jacobian if given_derivative(jac, "jac") else None
+    plain = Problem(user.residuals, jacobian, lower, upper, settings, evaluations)
     robust = None if isinstance(loss, str) and loss == "linear" else Loss(loss, f_scale)
     problem = _under_loss(plain, robust) if robust else plain
 
-    steps = budget(safeguarded(problem, np.clip(x, lower, upper), user.residuals), max_iterations)
+    steps = budget(safeguarded(problem, np.clip(x, lower, upper), plain.fun), max_iterations)
     last, kept = finish(with_callback(steps, callback, lambda step: {"fun": user.residuals(step.x)}), trace)
 
     with np.errstate(all="ignore"):
@@ -171,6 +173,21 @@ def least_squares(
         unscaled_covariance=unscaled,
         rank=rank,
     )
+
+
+def inverse_gram(model: Linearisation, fixed: Mask, margin: float) -> tuple[Array, int]:
+    """(J'J)^-1, and the rank of J in directions that are `margin` times clear of its error."""
+    n = len(model.x)
+    if not model.finite:
+        return np.full((n, n), np.inf), 0
+    if model.is_clear(margin):
+        return model.svd.inverse_gram(model.unscale), n
+    system = model.trusted(~fixed, margin, resolution=0)
+    matrix = system.svd.inverse_gram(system.unscale)
+    unknown = 1 - np.sum(system.svd.Vt**2, axis=0) > 1e-10  # its own axis does not lie in the row space of J
+    matrix[unknown] = matrix[:, unknown] = np.inf
+    matrix[fixed] = matrix[:, fixed] = 0
+    return matrix, len(system.svd.s)
 
 
 def scaled_covariance(unscaled: Array, cost: Any, degrees_of_freedom: Any) -> Array:
@@ -214,19 +231,6 @@ def _scaling(name: str, x_scale: Any, n: int) -> Callable[[Array, Array], Array]
         return choose(SCALINGS, name, "scaling")
     fixed = 1 / _positive(x_scale, "x_scale", n)
     return lambda J, D: fixed
-
-
-def _checked_solve(solve: Any) -> Callable[[Array, Array, float], Array]:
-    def checked(J: Array, r: Array, mu: float) -> Array:
-        try:
-            d = np.asarray(solve(J, r, mu), dtype=float)
-        except TypeError as error:
-            raise ValueError(f"linear_solve is called as linear_solve(J, r, mu), but that failed: {error}") from error
-        if d.size != J.shape[1]:
-            raise ValueError(f"linear_solve must return a step of {J.shape[1]} numbers, not {d!r}")
-        return d.ravel()
-
-    return checked
 
 
 def _positive(values: ArrayLike, name: str, n: int) -> Array:

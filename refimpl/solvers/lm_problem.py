@@ -9,28 +9,31 @@ from dataclasses import dataclass
 from math import inf, isfinite, sqrt
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from refimpl.algorithms.levenberg_marquardt import DampingRule, LMStep, Verdict, largest_scaling, levenberg_marquardt
 from refimpl.numerics.checks import EPS, Array, Mask
-from refimpl.numerics.damped_svd import ScaledSvd
-from refimpl.numerics.differences import Differences
+from refimpl.numerics.damped_svd import TALL, ScaledSvd
+from refimpl.numerics.differences import Differences, error_along_a_line
 from refimpl.numerics.rowwise import norm, row_norms
 from refimpl.numerics.steps import Status
-from refimpl.solvers.anderson import Anderson
 from refimpl.solvers.damping import More
-from refimpl.solvers.domain import or_nan_on_any_error
-from refimpl.solvers.lm_trials import geodesic_correction, outside, stopped_at_bounds
+from refimpl.solvers.domain import returned
+from refimpl.solvers.lm_trials import Anderson, geodesic_correction, outside, stopped_at_bounds
 
 MARGIN = 100  # times an estimate of rounding error: a change that is surely real
 SMALLEST = 1e-140  # of |r|, whose square and its rounding error must not underflow
 CLOSE = 1e-3  # q^2 over the cost, below which the step depends linearly on x, as Anderson's extrapolation assumes
 VERY_CLOSE = 1e-7  # the same, below which the next iterate needs more digits than forward differences give
+SMOOTH = 1e-6  # the relative error of forward differences, above which noise or a kink is at work
+STEP_TOLERANCE = 4e-9  # of each parameter: to be this close to the minimum is to have 8 correct digits
+RESOLUTION = 1e-11  # of J's columns: what central differences reach. A given J earns no finer verdict on its rank.
 
 SETTLED = Status.CONVERGED, "The gradient is zero to within the rounding of the cost."
 NOT_FINITE = (
     Status.NOT_FINITE,
     "The residuals or their derivatives are NaN here, or too large or too small to square. Start where the model is "
-    "defined, and keep it there with bounds.",
+    "defined, and use bounds to keep it there and to stop a parameter from running off.",
 )
 
 
@@ -42,7 +45,7 @@ class Settings:
     scaling: Callable[[Array, Array], Array] = largest_scaling
     acceleration: bool = True
     diff_step: Array | None = None
-    linear_solve: Callable[[Array, Array, float], Array] | None = None
+    linear_solve: Callable[[Array, Array, float], ArrayLike] | None = None
     rescue: bool = True
 
 
@@ -70,7 +73,6 @@ class Linearisation(ScaledSvd):
         self.x = x
         self.own_solve = problem.settings.linear_solve
         self.error: Array = problem.error
-        self.coarse = problem.jac is None and not problem.differences.central
         self.lengths = row_norms(J.T)
         size = norm(r)
         terms = size + float(self.lengths.dot(np.abs(x)))  # r is a sum of terms about this large, and rounds like them
@@ -93,13 +95,27 @@ class Linearisation(ScaledSvd):
         """Settled, with full rank in the parameters that no bound holds."""
         return self.settled and len(self.svd.s) == np.count_nonzero(self.movable)
 
+    def is_clear(self, margin: float) -> bool:
+        """Whether the step's own factors show that J has full rank, `margin` times clear of its error."""
+        s = self.svd.s
+        return len(s) == len(self.x) and s[-1] > margin * self.error.dot(self.unscale) + len(s) * RESOLUTION
+
+    def trusted(self, free: Mask, margin: float = 1, resolution: float = RESOLUTION) -> ScaledSvd:
+        """The system over these parameters, less the directions in which J is not `margin` times clear of its error."""
+        error = np.maximum(margin * self.error, resolution * self.lengths)
+        return ScaledSvd(self.J, self.r, self.lengths, error, free & (self.lengths > error))
+
+    def rank(self, free: Mask, margin: float = 1) -> int:
+        return int(np.count_nonzero(free)) if self.is_clear(margin) else len(self.trusted(free, margin).svd.s)
+
     def solve(self, mu: float, r: Array | None = None) -> Array:
         """By the SVD, unless the user has given a function, which sees only the free parameters, scaled by D."""
         if self.own_solve is None:
             return super().solve(mu, r)
         d = np.zeros(len(self.x))
         unscale = self.unscale[self.free]
-        d[self.free] = unscale * self.own_solve(self.J[:, self.free] * unscale, (self.r if r is None else r).copy(), mu)
+        found = self.own_solve(self.J[:, self.free] * unscale, (self.r if r is None else r).copy(), mu)
+        d[self.free] = unscale * returned(found, unscale.shape, "linear_solve")
         return d
 
 
@@ -122,12 +138,14 @@ class Problem:
         self.anderson = Anderson()
         self.evaluations = evaluations  # shared with the smaller fits that the safeguards make
         self.njev = 0
+        self.forward_suffices = False
         self.least_noise = inf  # of the residuals, at any iterate so far
 
     def steps(self, x: Array) -> Iterator[LMStep]:
         """The published loop, from x."""
         self.anderson.forget()
         self.differences.last = None
+        self.forward_suffices = False
         return levenberg_marquardt(
             self.residuals,
             self.jacobian,
@@ -183,9 +201,24 @@ class Problem:
             return NOT_FINITE
         if model.settled:
             return SETTLED
-        if model.coarse and model.q * model.q < VERY_CLOSE * model.cost:
+        if model.q * model.q < VERY_CLOSE * model.cost and self.needs_central():
             self.differences.central = True
         return None
+
+    def needs_central(self) -> bool:
+        """Whether the Jacobian comes from forward differences that are too coarse to end on.
+
+        An error E in J moves the minimum by (J'J)^-1 E'r. E is unrelated to r, so E'r is about |E| |r| / sqrt(m).
+        """
+        model = self.model
+        if self.jac is not None or self.differences.central or self.forward_suffices:
+            return False
+        if len(model.r) > TALL and model.is_clear(MARGIN):  # with few rows, asking takes as long as they do
+            share = error_along_a_line(self.fun, model.J, model.x, model.r, self.lower, self.upper)
+            pull = np.maximum(model.error, share * model.lengths) * sqrt(2 * model.cost / len(model.r))
+            shift = row_norms(model.svd.inverse_gram(model.unscale) * pull)
+            self.forward_suffices = share < SMOOTH and bool((shift <= STEP_TOLERANCE * np.abs(model.x)).all())
+        return not self.forward_suffices
 
     def adjust(self, x: Array, predicted: float, mu: float) -> tuple[Array, float]:
         """The trial point x, stopped at the bounds, or else moved ahead by one of the two accelerations."""
@@ -205,8 +238,20 @@ class Problem:
     def holding(self, held: Mask, x: Array) -> "Problem":
         """The same problem, with these parameters fixed at their values in x, which may lie far from the path."""
         lower, upper = np.where(held, x, self.lower), np.where(held, x, self.upper)
-        fun = or_nan_on_any_error(self.fun, self.latest[1].shape)
+        fun = tolerant(self.fun, len(self.latest[1]))
         problem = Problem(fun, None, lower, upper, Settings(diff_step=self.settings.diff_step), self.evaluations)
         problem.differences.central = True
         problem.differences.measured_noise = self.differences.measured_noise
         return problem
+
+
+def tolerant(fun: Callable[[Array], Array], rows: int) -> Callable[[Array], Array]:
+    """For points that a safeguard picks far from the path, where the user's function may refuse to work."""
+
+    def residuals(x: Array) -> Array:
+        try:
+            return fun(x)
+        except Exception:
+            return np.full(rows, np.nan)
+
+    return residuals

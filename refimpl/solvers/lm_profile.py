@@ -1,39 +1,66 @@
-"""The profile test, for a point at which the Jacobian cannot say whether the cost is least.
+"""Two tests by values of the cost alone, for a point at which the Jacobian cannot say whether the cost is least.
 
 The *profile* of a parameter is the least cost with that parameter held at each value, and the others fitted again (as
 in Bates and Watts 1988, chapter 6). It follows a curved valley, where a straight line would climb the wall. At a
 minimum it rises on both sides; on a plateau it is flat; at a saddle, or along a valley, it falls.
+
+A way down along a kink may fall between the profiles. There a small population of the genetic algorithm, which needs
+no derivatives and no axes, must come back to the point.
 """
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from refimpl.numerics.checks import Array, Mask
+from refimpl.algorithms.genetic import Arex, Generation, arex_size, evolve
+from refimpl.numerics.checks import EPS, Array, Mask
 from refimpl.solvers.lm_problem import MARGIN, Linearisation, Problem
 
-NEARBY = 0.02  # of a parameter's size: at a minimum, its profile has risen within this distance
-STRIDES = np.logspace(-3, 30, 34)  # in sizes. A flat profile is followed far: a start of 1 may be meant for 6e23.
+# Lengths are shares of each parameter's size.
+NEARBY = 0.02  # at a minimum, a profile has risen within this distance
+STRIDES = np.logspace(-3, 30, 34)  # a flat profile is followed far: a start of 1 may be meant for 6e23
+RADIUS = 1e-3  # of the first population
+GENERATIONS = 200  # for each parameter; the costs are level in about a quarter of them
 
 Fit = Callable[[Problem, Array], Linearisation]  # runs a problem to its end
 
 
-class Profiles(NamedTuple):
-    lower: Array | None  # a point of lower cost, if one was found
-    suspects: list[int]  # the parameters that lead there; without one, those whose profile does not rise nearby
+@dataclass
+class Profiles:
+    """What the profiles show."""
+
+    lower: Array | None = None  # a point of lower cost, if one was found
+    suspects: set[int] = field(default_factory=set)  # the parameters that lead there, or whose profiles are flat
+    finished: bool = True  # whether each fit that showed a rise reached its minimum, without which it proves nothing
 
 
 def profiles(problem: Problem, model: Linearisation, held: Mask, size: Array, fit: Fit) -> Profiles:
-    """Follow the profile of each of the `held` parameters, while the rest of them stay."""
-    flat = set()
+    """Follow the profile of each of the `held` parameters until it rises, while the rest of them stay."""
+    found = Profiles()
     for moved, path, must_rise in _paths(model.x, held, size):
-        lower, rose = _follow(problem, model, held, path, size, fit)
-        if lower is not None:
-            return Profiles(lower, moved)
-        if must_rise and not rose:
-            flat.update(moved)
-    return Profiles(None, sorted(flat))
+        lowest = last = model
+        flat = True
+        for point in np.clip(path, problem.lower, problem.upper):
+            x = np.where(held, point, last.x)
+            if (x == last.x).all():
+                flat = last is not model  # a bound at the very start is as good as a rise
+                break
+            last = fit(problem.holding(held, x), x)
+            noise = MARGIN * max(model.cost_noise, last.cost_noise)
+            if not last.cost <= lowest.cost + noise:
+                flat = not (last.finite and (np.abs(point - model.x) <= NEARBY * size).all())
+                found.finished &= flat or not must_rise or last.is_plain_minimum()
+                break
+            if last.cost < lowest.cost - noise:
+                lowest = last
+            if noise > model.cost > 0 or not (last.settled or lowest is model):
+                break  # rounding hides whatever lies farther, or the solver had better go on from here
+        if lowest is not model:
+            return Profiles(lowest.x, set(moved))
+        if must_rise and flat:
+            found.suspects.update(moved)
+    return found
 
 
 def _paths(x: Array, held: Mask, size: Array) -> Iterator[tuple[list[int], Array, bool]]:
@@ -54,24 +81,17 @@ def _paths(x: Array, held: Mask, size: Array) -> Iterator[tuple[list[int], Array
             yield numbers, x - np.outer(STRIDES, line * size), False
 
 
-def _follow(
-    problem: Problem, model: Linearisation, held: Mask, path: Array, size: Array, fit: Fit
-) -> tuple[Array | None, bool]:
-    """Go along the path until the profile rises. Returns its lowest point, if lower, and whether it rose nearby."""
-    lowest, last, rose = model, model, False
-    for point in np.clip(path, problem.lower, problem.upper):
-        x = np.where(held, point, last.x)
-        if (x == last.x).all():
-            rose = last is model  # a bound at the very start is as good as a rise
-            break
-        last = fit(problem.holding(held, x), x)
-        noise = MARGIN * max(model.cost_noise, last.cost_noise)
-        if not last.cost <= lowest.cost + noise:
-            nearby = (np.abs(point - model.x) <= NEARBY * size).all()
-            rose = bool(nearby and last.is_plain_minimum())  # an unfinished fit proves no rise
-            break
-        if last.cost < lowest.cost - noise:
-            lowest = last
-        if not last.settled and lowest is not model:
-            break
-    return (None, rose) if lowest is model else (lowest.x, False)
+def population_end(problem: Problem, x: Array, size: Array) -> Generation | None:
+    """The end of a run of AREX from around x: the first generation whose costs are level, or None, as under noise."""
+    residuals = problem.holding(np.zeros(len(x), dtype=bool), x).residuals
+
+    def costs(X: Array) -> Array:
+        return np.fmin([r.dot(r) / 2 for r in map(residuals, X)], np.inf)
+
+    rng, n = np.random.default_rng(0), len(x)
+    scheme = Arex(problem.lower, problem.upper, arex_size(n))
+    low, high = np.maximum(x - RADIUS * size, problem.lower), np.minimum(x + RADIUS * size, problem.upper)
+    for step in evolve(costs, rng.uniform(low, high, (scheme.size, n)), scheme, GENERATIONS * n, rng):
+        if step.costs[-1] - step.cost <= MARGIN * EPS * step.cost:
+            return step
+    return None

@@ -3,8 +3,8 @@
     polish                 once the cost cannot judge a step, Gauss-Newton steps go on while they shrink (ours)
     noise estimate         where a run ends in doubt, the differences adapt to the noise (More and Wild 2011)
     variable projection    a poor start is tried again, with the best linear parameters (variable_projection.py)
-    root at zero           parameters that have dwindled are tried at 0 (fit_quality.py; ours)
-    escape                 the fit goes on from a lower point that the verdict found (fit_quality.py; ours)
+    root at zero           parameters that have dwindled are tried at 0 (ours)
+    escape                 the fit goes on from a lower point that the verdict found (lm_verdict.py; ours)
 
 A record's status is provisional until `safeguarded` has seen that nothing follows it.
 """
@@ -13,18 +13,28 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from math import nan
+from math import nan, sqrt
 
 import numpy as np
 
 from refimpl.algorithms.levenberg_marquardt import LMStep, Trial, Verdict, record
-from refimpl.numerics.checks import Array
+from refimpl.numerics.checks import EPS, Array
+from refimpl.numerics.differences import magnitudes
+from refimpl.numerics.rowwise import norm
 from refimpl.numerics.steps import Status
-from refimpl.solvers.fit_quality import judge_by_profiles, root_at_zero, success_by_rank, wrong_jacobian
-from refimpl.solvers.lm_problem import MARGIN, NOT_FINITE, SETTLED, Linearisation, OutOfEvaluations, Problem
+from refimpl.solvers.lm_problem import (
+    MARGIN,
+    NOT_FINITE,
+    SETTLED,
+    STEP_TOLERANCE,
+    Linearisation,
+    OutOfEvaluations,
+    Problem,
+    tolerant,
+)
+from refimpl.solvers.lm_verdict import judge_by_profiles, success_by_rank, wrong_jacobian
 from refimpl.solvers.variable_projection import variable_projection
 
-STEP_TOLERANCE = 4e-9  # of each parameter: to be this close to the minimum is to have 8 correct digits
 PATIENCE = 100  # iterations, after which a lower point is sought, in case it is running off
 FAR = 10  # a parameter that moves by this many times its start had no real guess, so the minimum may be a chance one
 MOST_ESCAPES = 10  # a fit that needs more is running off
@@ -87,12 +97,21 @@ def _lower_points(
 ) -> Iterator[Array]:
     """A root at 0, then variable projection from the start after the first run, and from where a run failed."""
     end = problem.model
-    if failed and (root := root_at_zero(problem, end, start)) is not None:
-        yield root
+    fun, plain = tolerant(problem.fun, len(end.r)), tolerant(plain, len(end.r))
+    if failed:
+        root = root_at_zero(problem, start)
+        if norm(fun(root)) < sqrt(EPS * end.cost):
+            yield root
     for origin, wanted in (start, first and (failed or _came_from_afar(end, start))), (end.x, failed):
         x = variable_projection(problem, plain, origin, _end_of_fit) if wanted else None
-        if x is not None and _is_lower(problem.fun(x), end):
+        if x is not None and _is_lower(fun(x), end):
             yield x
+
+
+def root_at_zero(problem: Problem, start: Array) -> Array:
+    """The latest iterate, with 0 for each parameter that has dwindled. Steps only creep up on a multiple root."""
+    x = problem.model.x
+    return np.clip(np.where(np.abs(x) < magnitudes(start) / FAR, 0, x), problem.lower, problem.upper)
 
 
 def _came_from_afar(end: Linearisation, start: Array) -> bool:
@@ -123,7 +142,7 @@ def polish(problem: Problem, step: LMStep) -> Iterator[LMStep]:
     model = problem.model
     if not model.is_plain_minimum():  # noise may be the cause
         problem.measure_noise()
-    elif model.coarse:
+    elif problem.needs_central():
         problem.refresh()
     rate = 0.0  # by which the steps shrink, so that all those to come add up to d / (1 - rate)
     while (model := problem.model).finite:

@@ -1,15 +1,18 @@
-"""Two ways to move a Levenberg-Marquardt trial point: back onto the bounds, and ahead along a curved valley."""
+"""Ways to move a Levenberg-Marquardt trial point: back onto the bounds, or ahead by one of two accelerations."""
 
+from collections import deque
 from collections.abc import Callable
 
 import numpy as np
 
 from refimpl.numerics.checks import Array
-from refimpl.numerics.damped_svd import ScaledSvd
-from refimpl.numerics.rowwise import norm
+from refimpl.numerics.damped_svd import TINY, ScaledSvd
+from refimpl.numerics.rowwise import norm, row_norms
 
 PROBE = 0.1  # Transtrum and Sethna's h: the share of the step over which r's second derivative is measured
 MOST_ACCELERATION = 0.375  # |a| over |d|. They allow 0.75, which doubles the evaluations on NIST's problems.
+MEMORY = 5  # of Anderson's iterates
+DEPENDENT = 1e-3  # the relative singular value below which his older changes only repeat the newer
 
 
 def outside(x: Array, lower: Array, upper: Array) -> bool:
@@ -45,3 +48,34 @@ def geodesic_correction(
     second_derivative = (residuals(x + h * d) - system.r - h * system.J.dot(d)) * (2 / h**2)
     a = system.solve(mu, second_derivative)
     return a / 2 if norm(system.D * a) <= MOST_ACCELERATION * norm(system.D * d) else 0.0
+
+
+class Anderson:
+    """Anderson's (1965) extrapolation, for the end of a fit whose residuals stay large.
+
+    Gauss-Newton leaves out the residuals' own curvature, so there its steps d shrink only by a constant factor. But
+    close to the minimum d depends linearly on x, and the last few iterates show how: moving by dX g changes it by dD g.
+    Take the combination g that leaves the least step, and then take that step too:
+
+        g = argmin |J (d + dD g)|,    x <- x + dX g + (d + dD g)
+    """
+
+    def __init__(self) -> None:
+        self.changes: deque[tuple[Array, Array]] = deque(maxlen=MEMORY)
+        self.last: tuple[Array, Array] | None = None
+
+    def correction(self, x: Array, d: Array, J: Array) -> Array | float:
+        """Remember the step d from x, and return what to add to x + d."""
+        if self.last is not None:
+            self.changes.append((x - self.last[0], d - self.last[1]))
+        self.last = x, d
+        if not self.changes:
+            return 0.0
+        dX, dD = np.array(self.changes).transpose(1, 2, 0)
+        A = J.dot(dD)
+        lengths = row_norms(A.T) + TINY
+        return (dX + dD).dot(np.linalg.lstsq(A / lengths, J.dot(-d), rcond=DEPENDENT)[0] / lengths)
+
+    def forget(self) -> None:
+        self.changes.clear()
+        self.last = None

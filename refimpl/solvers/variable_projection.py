@@ -14,8 +14,8 @@ import numpy as np
 
 from refimpl.numerics.checks import Array, Mask
 from refimpl.numerics.damped_svd import ScaledSvd
+from refimpl.numerics.differences import magnitudes
 from refimpl.numerics.rowwise import norm, row_norms
-from refimpl.solvers.domain import or_nan_on_any_error
 from refimpl.solvers.lm_problem import Problem, Settings
 from refimpl.solvers.lm_profile import Fit
 
@@ -23,12 +23,11 @@ MOST_PARAMETERS = 20  # an iteration takes (linear + 2) (others + 1) evaluations
 STRAIGHT = 1e-8  # a second difference below this share of the first is rounding
 
 
-def variable_projection(problem: Problem, fun: Callable[[Array], Array], x: Array, fit: Fit) -> Array | None:
+def variable_projection(problem: Problem, residuals: Callable[[Array], Array], x: Array, fit: Fit) -> Array | None:
     """The point where the search from x ends, or None if the method does not apply."""
     if len(x) > MOST_PARAMETERS:
         return None
     lower, upper = problem.lower, problem.upper
-    residuals = or_nan_on_any_error(fun, problem.model.r.shape)
     moves = inward_moves(x, lower, upper)
     linear = linear_parameters(residuals, x, moves)
     if not linear.any() or linear.all():
@@ -52,7 +51,7 @@ def variable_projection(problem: Problem, fun: Callable[[Array], Array], x: Arra
 
 def inward_moves(x: Array, lower: Array, upper: Array) -> Array:
     """For each parameter, a move of about its own size that stays within the bounds."""
-    size = np.where(x == 0, 1.0, np.abs(x))
+    size = magnitudes(x)
     return np.where(upper - x >= x - lower, np.minimum(size, upper - x), -np.minimum(size, x - lower))
 
 

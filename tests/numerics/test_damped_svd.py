@@ -27,3 +27,11 @@ def test_damping_for_a_radius_gives_a_step_that_long(system, share):
     factors = DampedSvd(*system, np.zeros(system[0].shape[1]))
     radius = share * np.linalg.norm(factors.solve(0))
     assert np.linalg.norm(factors.solve(factors.damping_for(radius))) == pytest.approx(radius, rel=0.1)
+
+
+@pytest.mark.parametrize("condition", [1, 1e2, 1e4, 1e8])
+def test_a_tall_system_keeps_its_digits_at_any_condition(condition):
+    rng = np.random.default_rng(0)
+    A = rng.normal(size=(2000, 3)) * np.geomspace(1, condition, 3) @ np.linalg.qr(rng.normal(size=(3, 3)))[0]
+    x = np.array([1.0, 2, 3])
+    np.testing.assert_allclose(DampedSvd(A, A @ x, np.zeros(3)).solve(0), x, rtol=1e-10 + 1e-14 * condition)

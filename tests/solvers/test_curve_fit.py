@@ -90,7 +90,7 @@ def test_a_failure_raises_and_an_undetermined_parameter_warns():
         ({"ydata": STRENGTH[:, None]}, "vector"),
         ({"ydata": STRENGTH[1:]}, "each of the 7 points"),
         ({"xdata": [1], "ydata": [1]}, "2 parameters"),
-        ({"sigma": AGE}, "positive, but is not at index 0"),
+        ({"sigma": AGE}, r"positive, but is not at index \[0\]"),
         ({"sigma": [1, 2]}, "shape"),
         ({"sigma": -np.eye(8)}, "positive definite"),
         ({"f": lambda t, *p: t}, "give p0"),

@@ -312,12 +312,12 @@ def test_ones_own_damping_rule_and_linear_solve_are_the_ones_that_run():
         ({"damping": lambda mu, rho: mu / 10}, "must raise mu"),
         ({"damping": lambda mu, rho: mu + 1e-12}, "by a factor"),
         ({"damping": lambda mu, rho: None}, "must return a number"),
-        ({"damping": lambda mu: mu}, r"rule\(mu, rho\)"),
+        ({"damping": lambda mu: mu}, r"function of \(mu, rho\)"),
         ({"damping": Marquardt}, "an object such as"),
         ({"damping": 0.01}, "an object such as"),
         ({"damping": Marquardt(increase=0.5)}, "must rise"),
-        ({"linear_solve": lambda J, r, mu: J}, "a step of 2 numbers"),
-        ({"linear_solve": lambda J, r: r}, r"linear_solve\(J, r, mu\)"),
+        ({"linear_solve": lambda J, r, mu: J}, r"linear_solve must return shape \(2,\)"),
+        ({"linear_solve": lambda J, r: r}, r"function of \(J, r, mu\)"),
         ({"bounds": [(-5, 0), (-4, None)]}, r"bounds=\(\[-5.0, -4.0\], \[0.0, np.inf\]\)"),
         ({"bounds": [(-5, 3), (0, 9)]}, "pair for each"),
         ({"jac_sparsity": np.eye(2)}, "not supported"),
@@ -328,3 +328,11 @@ def test_ones_own_damping_rule_and_linear_solve_are_the_ones_that_run():
 def test_a_wrong_ingredient_or_an_ambiguous_call_is_refused(settings, cause):
     with pytest.raises(ValueError, match=cause):
         least_squares(rosenbrock, [-1.2, 1], acceleration=False, **settings)
+
+
+def test_a_long_table_has_the_digits_of_a_fit_with_exact_derivatives():
+    t = np.linspace(0, 10, 5000)
+    y = 5 * np.exp(-t / 2) + np.random.default_rng(0).normal(0, 0.1, len(t))
+    call = {"fun": lambda p: p[0] * np.exp(-p[1] * t) - y, "x0": [4, 0.7]}
+    expected = scipy.optimize.least_squares(**call, jac="cs", ftol=1e-15, xtol=1e-15, gtol=1e-15)
+    np.testing.assert_allclose(least_squares(**call).x, expected.x, rtol=1e-8)

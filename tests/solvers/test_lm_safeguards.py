@@ -2,13 +2,15 @@
 
 import numpy as np
 import pytest
+import scipy.optimize
 from numpy import exp
+from scipy.special import erfc
 
 from refimpl import Status, least_squares
 from refimpl.audit.nist import correct_digits, nonlinear_problems
 from refimpl.numerics.differences import Differences
-from refimpl.solvers import fit_quality, lm_problem, lm_safeguards
-from refimpl.solvers.anderson import Anderson
+from refimpl.solvers import lm_problem, lm_safeguards, lm_verdict
+from refimpl.solvers.lm_trials import Anderson
 
 T, DAYS = np.linspace(0, 4, 12), np.array([1.0, 3, 7, 14, 28, 56, 90])
 WIDE = np.linspace(100, 900, 9)
@@ -57,8 +59,8 @@ def no_noise(differences, x, f):
     differences.central = True
 
 
-def no_escape(*args, judge=fit_quality.judge_by_profiles):
-    return judge(*args)._replace(lower=None)
+def no_escape(*args, judge=lm_verdict.judge_by_profiles):
+    return judge(*args)[0], None
 
 
 # What to replace, with what, and whether the problem is solved.
@@ -89,17 +91,14 @@ SAFEGUARDS = {
         lambda: recovers(lambda x, a, b: a * (1 - exp(-b * x)), WIDE, [80, 0.004]),
     ),
     "root at zero: Powell's singular function": (
-        (lm_safeguards, "root_at_zero", nothing),
+        (lm_safeguards, "root_at_zero", lambda problem, start: start),
         lambda: root(lambda x: [x[0] ** 2, 10 * x[0] / (x[0] + 0.1) + 2 * x[1] ** 2], [3, 1], max_iterations=150),
     ),
     "rank elsewhere: a redundant model": (
-        (fit_quality, "ELSEWHERE", 0),
+        (lm_verdict, "ELSEWHERE", 0),
         lambda: not least_squares(lambda p: 1 + exp(-p[0]) + p[1] * T**2 * (T - 2), [50, 1], rescue=False).success,
     ),
-    "profiles at a kink: a hinge": (
-        (fit_quality, "_judge_kink", lambda *args: fit_quality.Judgement(fit_quality.ROUGH)),
-        breakpoint_on_a_measurement,
-    ),
+    "population test: a hinge": ((lm_verdict, "population_end", nothing), breakpoint_on_a_measurement),
     "check of the Jacobian: a column twice too long": (
         (lm_safeguards, "wrong_jacobian", nothing),
         lambda: not least_squares(lambda p: p[0] * T - T - NOISE, [3], lambda p: 2 * T).success,
@@ -144,9 +143,45 @@ def test_no_success_where_there_is_no_minimum(name):
     assert not least_squares(*NO_MINIMUM[name]).success
 
 
-def test_no_success_on_a_crease_short_of_its_lowest_point():
+def test_a_crease_is_followed_to_its_lowest_point():
     fit = least_squares(lambda p: [1 + 10 * abs(p[0] - p[1]) + 0.1 * (p[0] - 5) ** 2], [1, 2])
-    assert not fit.success or fit.x == pytest.approx([5, 5], rel=1e-3)
+    assert fit.success and fit.x == pytest.approx([5, 5], rel=1e-5)
+
+
+def test_a_minimum_on_two_kinks_at_once():
+    y = 5 * np.clip((T - T[3]) / (T[7] - T[3]), 0, 1) - 0.8 * (T[3] == T) + 0.8 * (T[7] == T)
+
+    def residuals(p):
+        return p[0] * np.clip((T - p[1]) / (p[2] - p[1]), 0, 1) - y
+
+    fit = least_squares(residuals, [4, 0.8, 2.9])
+    best = scipy.optimize.differential_evolution(lambda p: sum(residuals(p) ** 2), [(4, 6), (0, 2), (2.1, 4)], seed=0)
+    assert best.x[1:] == pytest.approx(T[[3, 7]], rel=1e-3)
+    assert fit.success and fit.x == pytest.approx(best.x, rel=1e-3)
+
+
+@pytest.mark.parametrize("start", [[1, 1, 1], [0.1, 3, 4], [0, 2, 1]])
+def test_a_bound_may_take_away_the_effect_of_other_parameters(start):
+    """No falling curve fits rising data better than their mean does."""
+    y = 3 + T + NOISE
+    fit = least_squares(lambda p: decay(T, *p) - y, start, bounds=(0, np.inf))
+    assert fit.success and decay(T, *fit.x) == pytest.approx(y.mean())
+    assert np.isinf(fit.standard_errors).any()
+
+
+def test_an_amplitude_leaves_its_bound_if_another_rate_would_serve():
+    y = 2 * exp(-T / 10) - 9 * (T == 0)  # at the first rate, any amplitude above 0 raises the cost
+    fit = least_squares(lambda p: p[0] * exp(-p[1] * T) - y, [0, 20], bounds=(0, np.inf))
+    assert fit.success and fit.x == pytest.approx([y.mean(), 0])
+
+
+@pytest.mark.parametrize("unit", [1e-13, 1e-9, 1e9, 1e13])
+def test_a_start_that_is_wrong_by_many_decades_does_not_pass_for_redundancy(unit):
+    def diffusion(t, surface, d, initial):
+        return initial + (surface - initial) * erfc(t / np.sqrt(d * unit))
+
+    assert recovers(diffusion, T, [5, 4 / unit, 1])
+    assert recovers(lambda t, a, b, c: decay(t * unit, a, b, c), T, [4, 0.5 / unit, 2])
 
 
 def test_no_success_when_a_fit_runs_off_under_a_robust_loss():
