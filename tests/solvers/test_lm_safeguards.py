@@ -149,15 +149,16 @@ def test_a_crease_is_followed_to_its_lowest_point():
 
 
 def test_a_minimum_on_two_kinks_at_once():
-    y = 5 * np.clip((T - T[3]) / (T[7] - T[3]), 0, 1) - 0.8 * (T[3] == T) + 0.8 * (T[7] == T)
+    """As for one hinge: the point at each corner lies outside that corner."""
 
-    def residuals(p):
-        return p[0] * np.clip((T - p[1]) / (p[2] - p[1]), 0, 1) - y
+    def ramp(a, b, start, end):
+        return a + b * np.clip(T, start, end)
 
-    fit = least_squares(residuals, [4, 0.8, 2.9])
-    best = scipy.optimize.differential_evolution(lambda p: sum(residuals(p) ** 2), [(4, 6), (0, 2), (2.1, 4)], seed=0)
-    assert best.x[1:] == pytest.approx(T[[3, 7]], rel=1e-3)
-    assert fit.success and fit.x == pytest.approx(best.x, rel=1e-3)
+    y = ramp(1, 2, T[3], T[8]) - 0.1 * (T[3] == T) + 0.1 * (T[8] == T)
+    fit = least_squares(lambda p: ramp(*p) - y, [1, 1, 0.8, 3.2])
+    best = scipy.optimize.minimize(lambda p: sum((ramp(*p) - y) ** 2), [1, 2, 1.1, 2.9], method="Nelder-Mead", tol=1e-9)
+    assert best.x[2:] == pytest.approx(T[[3, 8]])
+    assert fit.success and fit.x == pytest.approx(best.x, rel=1e-5)
 
 
 @pytest.mark.parametrize("start", [[1, 1, 1], [0.1, 3, 4], [0, 2, 1]])

@@ -39,9 +39,9 @@ from refimpl.audit.crosscheck.problem import Problem, Row, vector
 from refimpl.audit.trace.printed import Printed
 from refimpl.numerics.checks import Array, as_box, as_vector
 from refimpl.numerics.differences import Differences
+from refimpl.solvers.domain import UserResiduals
 from refimpl.solvers.least_squares import least_squares
 from refimpl.solvers.lm_problem import CLOSE
-from refimpl.solvers.user_residuals import UserResiduals
 
 AGE = np.array([1.0, 2, 3, 5, 7, 10, 14, 21, 28, 56, 90, 180])  # days
 STRENGTH = np.array([9.1, 16.9, 20.6, 27.8, 30.7, 35.6, 37.9, 42.8, 43.9, 49.6, 51.2, 54.9])  # MPa, simulated

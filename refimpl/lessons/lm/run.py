@@ -13,12 +13,12 @@ from refimpl.numerics.steps import Status
 from refimpl.solvers.damping import Marquardt
 from refimpl.solvers.descent import descend
 from refimpl.solvers.direction_rules import ConjugateGradient
+from refimpl.solvers.domain import UserResiduals
 from refimpl.solvers.least_squares import LeastSquaresResult, box, least_squares
 from refimpl.solvers.lm_problem import Evaluations, Linearisation, Problem, Settings
 from refimpl.solvers.lm_trials import stopped_at_bounds
 from refimpl.solvers.objective import Objective
 from refimpl.solvers.steps import budget, finish
-from refimpl.solvers.user_residuals import UserResiduals
 
 RIVAL_STEPS = 50  # for Gauss-Newton and for steepest descent
 CURVE_POINTS = 200
