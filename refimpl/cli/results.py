@@ -6,7 +6,6 @@ from math import isnan
 from pathlib import Path
 
 from refimpl.numerics.checks import Array
-from refimpl.tables.columns import EITHER
 from refimpl.tables.csv_output import csv_text
 from refimpl.tables.files import refuse_replacing, write_files
 from refimpl.tables.table import Column, Table
@@ -42,14 +41,11 @@ def with_results(table: Table, added: Mapping[str, Array], repeats: int = 1) -> 
 
 def _with_decimal_points(column: Column) -> Sequence[object]:
     """The cells as written, unless 0,5 or 1.250 would be misread beside the results."""
-    if column.kind != "number":
-        return column.cells
     cells, numbers = list(column.cells), column.numbers.tolist()
-    if not any(
-        "," in cell or (abs(x) >= 1000 and EITHER.fullmatch(cell)) for cell, x in zip(cells, numbers, strict=True)
-    ):
+    thousands = column.cells.doubtful & (abs(column.numbers) >= 1000)
+    if column.kind != "number" or not (thousands.any() or "," in "".join(cells)):
         return cells
-    units = ["" if cell.strip()[-1:].isdigit() else f" {column.unit}" for cell in cells]
+    units = ["" if cell[-1:].isdigit() else f" {column.unit}" for cell in cells]
     rows = zip(cells, numbers, column.labels, units, strict=True)
     return [cell if isnan(x) else (label + unit).strip() for cell, x, label, unit in rows]
 

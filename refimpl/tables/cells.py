@@ -1,20 +1,13 @@
 """One cell: is it a number, a word or a gap, and which number?"""
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import cached_property
-from math import isfinite
+from collections.abc import Sequence
+from datetime import datetime
+from math import isfinite, isinf
 from typing import Any, Literal
 from unicodedata import normalize
 
-import numpy as np
-from numpy.typing import NDArray
-
-from refimpl.numerics.checks import Indices
-
 Cell = str | float  # a workbook or an array stores numbers, which need no parsing
-Row = Sequence[Cell]
-Bytes = NDArray[np.uint8]
 
 # Written for "no value" in any column; the second set, only among numbers.
 GAPS = {"", "-", "--", "---", "–", "—", "——", "−", "?", ".", "/", "n/a", "na", "n.a.", "n.a", "nan", "null", "<na>"}
@@ -25,6 +18,7 @@ _ERROR = re.compile(r"#(n/a|nv|n/d|[¡¿]?[^\W\d][\w/]+[!?])|err:\d+")  # a spre
 UNSAVED = "=(no saved value)"  # stands for a workbook's formula that was never worked out
 
 _PLAIN_FORMS = str.maketrans({"−": "-", "–": "-", "‐": "-", "’": "'"} | dict.fromkeys("\u200b\u200e\u200f\ufeff"))
+_TWOS = str.maketrans("13456789", "2" * 8)
 _SUPERSCRIPT = re.compile(r"\d[⁰¹²³⁴-⁹]")  # 10³ is not 103
 _SIMPLE = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?")  # most cells, which need no closer look
 _NUMBER = re.compile(
@@ -90,18 +84,9 @@ def spell(cell: Cell) -> str:
     return repr(float(cell)).removesuffix(".0") if cell == cell else ""
 
 
-def tidy(cell: Cell) -> str:
+def tidy(text: str) -> str:
     """A cell as a name or a label: on one line, with single spaces."""
-    return " ".join(spell(cell).replace("\ufeff", "").replace("\u200b", "").split())
-
-
-def is_filled(cell: Cell) -> bool:
-    return not isinstance(cell, str) or bool(cell.strip())
-
-
-def extent(row: Row) -> int:
-    """The length of a row without the empty cells at its end."""
-    return next((j + 1 for j in reversed(range(len(row))) if is_filled(row[j])), 0)
+    return " ".join(text.replace("\ufeff", "").replace("\u200b", "").split())
 
 
 def shape(label: str) -> str:
@@ -109,48 +94,26 @@ def shape(label: str) -> str:
     return "A" if len(label) == 1 and label.isalpha() else re.sub(r"[\d.,]+", "9", label.casefold())
 
 
-def is_setting(texts: list[str]) -> bool:
+def is_setting(texts: Sequence[str]) -> bool:
     """Whether a row is like `Temperature:, 23`."""
     return any(text.endswith((":", "=")) for text in list(filter(None, texts))[:-1] if text.strip("-:="))
 
 
-class Spelled(Sequence[str]):
-    """Cells that become text only when asked for, which most numbers never are."""
-
-    def __init__(self, cells: Any) -> None:
-        self.cells = cells
-
-    @cached_property
-    def texts(self) -> list[str]:
-        return list(map(spell, self.cells))
-
-    def __len__(self) -> int:
-        return len(self.cells)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.texts)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.texts[index]
+def form_of(text: str) -> str:
+    """With 2 for every digit but 0. A number stays a number, a gap a gap, and m2 a unit."""
+    return text.translate(_TWOS)
 
 
-class Spans(Spelled):
-    """Cells that are still bytes of a file, each from its start to a comma or the end of its line."""
-
-    def __init__(self, text: Bytes, starts: Indices, ends: Indices) -> None:
-        self.text, self.cells, self.ends = text, starts, ends
-
-    @cached_property
-    def texts(self) -> list[str]:
-        return self.cut(slice(None))
-
-    def cut(self, rows: Indices | slice) -> list[str]:
-        starts, lengths = self.cells[rows], self.ends[rows] - self.cells[rows] + 1
-        at = np.repeat(starts + lengths - lengths.cumsum(), lengths) + np.arange(lengths.sum())
-        joined = "," + self.text[at].tobytes().decode().replace("\n", ",")
-        return (re.sub(", +", ",", joined) if " " in joined else joined).split(",")[1:-1]
-
-
-def pick(cells: Sequence[Cell], rows: Indices) -> Sequence[Cell]:
-    """The cells of these rows."""
-    return cells.cut(rows) if isinstance(cells, Spans) and len(rows) else list(map(cells.__getitem__, rows.tolist()))
+def to_cell(value: Any) -> Cell:
+    """Any Python value as a cell. A date or a truth value is text, as in a CSV file."""
+    if isinstance(value, str) or (type(value) is float and not isinf(value)):
+        return value
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int) and abs(value) > 2**53:  # a serial number, whose digits a float would lose
+        return str(value)
+    if value is None or re.fullmatch("NaT|<NA>|nan", str(value)):
+        return ""
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return float(value) if hasattr(value, "as_integer_ratio") and isfinite(value) else str(value)

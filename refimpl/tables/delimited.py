@@ -4,60 +4,146 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
-from itertools import compress
-from typing import Any
+from itertools import chain, compress
 
-from refimpl.tables.cells import extent, sort_of
-from refimpl.tables.grid import MAX_COLUMNS, Grid, check_size
+import numpy as np
+
+from refimpl.numerics.checks import Indices
+from refimpl.tables.cells import sort_of
+from refimpl.tables.grid import MAX_COLUMNS, Cells, Grid, check_size, joined
 
 DELIMITERS = "\t;|, "  # of two that fit equally well, the earlier wins: commas and spaces also occur within numbers
 NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-SAMPLE_ROWS, SAMPLE_CHARACTERS = 120, 50_000
-_END = "\x01"  # an extra last line, which a quote that is never closed swallows
+SAMPLE_ROWS, SAMPLE_BYTES = 120, 50_000
+LONGEST_CELL = 2**17  # as in the csv module
+PIECE = 2**18  # bytes that are searched together, and fit in a processor's cache
+_LAST_LINE = "\x01"  # an extra one, which a quote that is never closed swallows
+
+Rows = list[list[str]]
 
 
-def read_delimited(text: str, delimiter: str | None = None, decimal: str | None = None) -> Grid:
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    text = text.rstrip("\n\x1a")
-    if declared := re.match(r'"?sep=(.)"?[,;\t]*$', text[:200], re.IGNORECASE | re.MULTILINE):  # Excel's hint
-        text, delimiter = text[declared.end() :], delimiter or declared[1]
-    if re.match(r'\s*(<(!doctype|html|\?xml|table)|%PDF|\{\s*"|\[\s*[{\[]|\{\\rtf)', text[:200], re.IGNORECASE):
+def read_delimited(text: bytes, delimiter: str | None = None, decimal: str | None = None) -> Grid:
+    """From UTF-8. A large text is copied only where it must be changed."""
+    text = text.rstrip(b"\r\n\x1a") if b"\x1a" in text[-3:] else text
+    if b"\r" in text and re.search(rb"\r(?!\n)", text):
+        text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if declared := re.match(rb'(?im)"?sep=(.)"?[,;\t\r]*$', text[:200]):  # Excel's hint
+        text, delimiter = text[declared.end() :], delimiter or declared[1].decode()
+    sample = _decoded(text[:SAMPLE_BYTES]).lstrip()
+    if re.match(r'(?i)<(!doctype|html|\?xml|table)|%PDF|\{\s*"|\[\s*[{\[]|\{\\rtf', sample):
         raise ValueError("this is a web page, a document, XML or JSON; save the table as CSV or xlsx")
-    delimiter = _find_delimiter(text, decimal) if delimiter is None else NAMES.get(delimiter, delimiter)
+    delimiter = _find_delimiter(sample, decimal) if delimiter is None else NAMES.get(delimiter, delimiter)
     if len(delimiter) > 1 or delimiter in ('"', "\n", "\r"):
         raise ValueError(f"--delimiter must be one character, 'tab' or 'space', not {delimiter!r}")
-    return Grid(_split_at_spaces(text) if delimiter == " " else _split(text, delimiter), delimiter)
+    text = _without_unused(text if text.endswith(b"\n") else text + b"\n", delimiter.encode())
+    return _grid(text, delimiter)
 
 
-def _reader(text: str, delimiter: str) -> Iterator[Any]:
+def _decoded(text: bytes) -> str:
+    return text.decode(errors="ignore").replace("\r\n", "\n")
+
+
+def _without_unused(text: bytes, delimiter: bytes) -> bytes:
+    """A spreadsheet may save all its million rows, or its 16,384 columns."""
+    nothing = b"\r\n" + delimiter
+    if text[-MAX_COLUMNS:].strip(nothing):
+        return text
+    lines = text.splitlines()[: text.rstrip(nothing).count(b"\n") + 1]
+    spare = [len(line) - len(line.rstrip(nothing)) for line in lines if line.endswith(delimiter * MAX_COLUMNS)]
+    unused = delimiter * min(spare, default=0)
+    return b"".join(line.removesuffix(unused) + b"\n" for line in lines)
+
+
+def _grid(text: bytes, delimiter: str) -> Grid:
+    """The csv module splits the lines up to the last quote. After those, every delimiter ends a cell."""
+    last = _last_to_parse(text) if delimiter in "\t;|," else len(text) - 1
+    parsed = text.find(b"\n", last) + 1 if last >= 0 else 0
+    rows = (_split_at_spaces if delimiter == " " else _split)(_decoded(text[:parsed]), delimiter)
+    head, edges = joined(list(chain.from_iterable(row or [""] for row in rows)))
+    text = head + text[parsed:]
+    ends, widths = _cell_ends(text, len(head), delimiter or "\n")
+    edges = np.concatenate([edges, *ends], dtype=np.int32)
+    widths = np.append([len(row) or 1 for row in rows], widths).astype(int)
+    check_size(len(widths), widths.max())
+    if len(text) > LONGEST_CELL and (sizes := np.diff(edges)).max() > LONGEST_CELL:
+        row = widths.cumsum().searchsorted(sizes.argmax(), "right") + 1
+        raise ValueError(f"row {row} has a cell of more than the limit of {LONGEST_CELL:,} bytes")
+    return Grid(Cells.cut(text, edges, widths), widths, delimiter)
+
+
+def _last_to_parse(text: bytes) -> int:
+    """The place of the last quote, or of the last space that takes several bytes, or -1."""
+    return max(text.rfind(mark.encode()) for mark in ('"' if text.isascii() else '"\xa0\u3000'))
+
+
+def _cell_ends(text: bytes, start: int, delimiter: str) -> tuple[list[Indices], Indices]:
+    """Where each cell ends, in pieces, and how many cells each line has."""
+    ends, breaks, count = [], [np.array([-1])], 0
+    for offset in range(start, len(text), PIECE):
+        letters = np.frombuffer(text, np.uint8)[offset : offset + PIECE]
+        found = ((letters == ord("\n")) | (letters == ord(delimiter))).nonzero()[0]
+        ends.append(offset + found.astype(np.int32))
+        breaks.append(count + (letters[found] == ord("\n")).nonzero()[0])
+        check_size(1, 1, count := count + len(found))
+    return ends, np.diff(np.concatenate(breaks))
+
+
+def _csv_rows(text: str, delimiter: str) -> Rows:
+    """Up to a cell that is too long, if there is one."""
     if delimiter == " ":
         text = "\n".join(line.strip() for line in text.replace("\t", " ").split("\n"))
-    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")  # a quarter of StringIO's memory
-    return csv.reader(lines, delimiter=delimiter or "\x02", skipinitialspace=True)
+    rows: Rows = []
+    with suppress(csv.Error):
+        rows.extend(csv.reader(io.StringIO(text), delimiter=delimiter or "\x02", skipinitialspace=True))
+    return rows
 
 
 def _find_delimiter(text: str, decimal: str | None) -> str:
-    """The delimiter that sets the most numbers free or, where there are none, splits most rows alike."""
-    sample = "\n".join(text[:SAMPLE_CHARACTERS].lstrip().split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS])
-    if _is_one_column(list(filter(str.strip, sample.split("\n"))), decimal):
-        return ""
-    scores = {"": (0, 0)}
+    """The first delimiter that splits most rows alike, unless it is a comma within numbers.
+
+    Where none does, or an earlier one sets more numbers free, it is the one that sets the most free.
+    """
+    lines = list(filter(str.strip, text.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]))
+    sample, tried = "\n".join(lines), []
     for delimiter in filter(sample.__contains__, DELIMITERS):
-        rows = [row for row in _reader(sample, delimiter) if row]
-        counts = [(len(row), sum(sort_of(cell) == "number" for cell in row)) for row in rows if len(row) > 1]
-        numbers = sum(count for _, count in counts)
-        width, alike = max(Counter(length for length, _ in counts).items(), key=lambda pair: pair[1], default=(0, 0))
-        if delimiter == " ":  # words have spaces too
-            if 3 * sum(2 * count >= length for length, count in counts) > len(counts):
-                scores[" "] = (numbers, 0)
-        elif numbers or 2 * alike > len(rows):
-            scores[delimiter] = (numbers, 0 if numbers else alike)
-            if 2 * alike > len(rows) and (delimiter != "," or (width, 0) in counts):
-                break  # it fits, and is no comma within numbers
+        tried.append(delimiter)
+        if delimiter != " " and _fits(delimiter, re.sub('"[^"]*"', "", sample).split("\n")):
+            if len(tried) == 1:
+                return delimiter
+            break
+    if _is_one_column(lines, decimal):
+        return ""
+    scores = {"": (0, 0)} | {delimiter: _score(_csv_rows(sample, delimiter), delimiter) for delimiter in tried}
     return max(scores, key=scores.__getitem__)
+
+
+def _fits(delimiter: str, lines: list[str]) -> bool:
+    """Whether most lines have it equally often. For a comma, one of those must be a line of names."""
+    counts = [line.count(delimiter) for line in lines]
+    usual, alike = Counter(counts).most_common(1)[0]
+    rows = (line.split(delimiter) for line, count in zip(lines, counts, strict=True) if count == usual)
+    return usual > 0 and 2 * alike > len(lines) and (delimiter != "," or not all(map(_count_numbers, rows)))
+
+
+def _usual_width(rows: Rows) -> tuple[int, int]:
+    """The commonest number of cells above one, and how many rows have it."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return widths.most_common(1)[0] if widths else (0, 0)
+
+
+def _score(rows: Rows, delimiter: str) -> tuple[int, int]:
+    """How many numbers a delimiter sets free or, where there are none, how many rows it splits alike."""
+    split, alike = [row for row in rows if len(row) > 1], _usual_width(rows)[1]
+    counts = list(map(_count_numbers, split))
+    if delimiter == " ":  # words have spaces too, so a third of the rows must be mostly numbers
+        numeric = sum(2 * count >= len(row) for count, row in zip(counts, split, strict=True))
+        return (sum(counts), 0) if 3 * numeric > len(split) else (0, 0)
+    return (sum(counts), 0) if any(counts) else (0, alike if 2 * alike > len(rows) else 0)
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(sort_of(cell) == "number" for cell in cells)
 
 
 def _is_one_column(lines: list[str], decimal: str | None) -> bool:
@@ -70,37 +156,29 @@ def _is_one_column(lines: list[str], decimal: str | None) -> bool:
     return not marks or (marks[0] not in lines[first - 1] if first else decimal == "," == marks[0])
 
 
-def _split(text: str, delimiter: str) -> list[Any]:
-    used = text.rstrip("\n" + delimiter)
-    text = used + text[len(used) :].partition("\n")[0]  # without a sheet's unused rows
-    lines = text.count("\n") + 1
-    check_size(lines, min(text.count(delimiter or _END) // lines + 1, MAX_COLUMNS))
-    rows: list[Any] = []
-    reader = _reader(f"{text}\n{_END}", delimiter)
-    with suppress(csv.Error):  # a cell of over 128 kB, which the next line reports
-        rows.extend(map(tuple, reader))  # the garbage collector soon stops visiting a tuple of strings
-    if not rows or rows.pop() != (_END,):
+def _split(text: str, delimiter: str) -> Rows:
+    lines = text.count("\n")
+    check_size(lines, 1, lines + text.count(delimiter.strip(" ") or _LAST_LINE))
+    rows = _csv_rows(text + _LAST_LINE, delimiter)
+    if not rows or rows.pop() != [_LAST_LINE]:
         raise ValueError(f"row {len(rows) + 1} or the next opens a quote that is never closed, or has a huge cell")
     if len(rows) < lines:
         _refuse_swallowed_rows(rows, delimiter)
-    if max(map(len, rows), default=0) > MAX_COLUMNS:  # a sheet's unused columns
-        width = max(map(extent, rows))
-        rows = [row[:width] for row in rows]
     return rows
 
 
-def _refuse_swallowed_rows(rows: list[list[str]], delimiter: str) -> None:
+def _refuse_swallowed_rows(rows: Rows, delimiter: str) -> None:
     """Two stray quotes, such as ditto marks, join the rows between them into one cell."""
-    least = max(2, Counter(map(len, rows)).most_common(1)[0][0] - 1)
+    least = max(2, _usual_width(rows)[0] - 1)
     for number, row in enumerate(rows, 1):
-        for pieces in (cell.split(delimiter or _END) for cell in row if "\n" in cell):
-            if len(pieces) > least and 2 * sum(sort_of(piece) == "number" for piece in pieces) >= least:
+        for pieces in (cell.split(delimiter or _LAST_LINE) for cell in row if "\n" in cell):
+            if len(pieces) > least and 2 * _count_numbers(pieces) >= least:
                 raise ValueError(f"row {number} opens a quote that runs on into the next row; remove or close it")
 
 
-def _split_at_spaces(text: str) -> list[Any]:
+def _split_at_spaces(text: str, space: str) -> Rows:
     """Aligned columns. A line of words is split into as many cells as the data have, if it can be, or not at all."""
-    rows, lines = _split(text, " "), text.split("\n")
+    rows, lines = _split(text, space), text.split("\n")
     widths = Counter(len(row) for row in rows[:SAMPLE_ROWS] if _has_numbers(row)) or Counter(map(len, rows))
     width = max(widths, key=widths.__getitem__)
     for i, row in enumerate(rows):
@@ -119,5 +197,4 @@ def _split_at_spaces(text: str) -> list[Any]:
 
 
 def _has_numbers(row: list[str]) -> bool:
-    numbers = sum(sort_of(cell) == "number" for cell in row)
-    return 2 * numbers >= len(row) > 0 and not row[0].startswith(("#", "%"))
+    return 2 * _count_numbers(row) >= len(row) > 0 and not row[0].startswith(("#", "%"))

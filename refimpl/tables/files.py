@@ -9,44 +9,50 @@ from pathlib import Path
 PathLike = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 200_000_000
-ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030"]
-_CONTROL = re.compile("[\x01-\x08\x0e-\x19]")
+OTHER_ENCODINGS = ["utf_16", "cp1252", "gb18030"]
+_CONTROL = re.compile(b"[\x01-\x08\x0e-\x19]")
 
 
 def read_bytes(path: PathLike) -> bytes:
     """A file's contents, unless it is past the size limit."""
     with open(path, "rb") as file:
-        small = os.fstat(file.fileno()).st_size <= MAX_FILE_BYTES  # a pipe shows its size only when read
-        if small and len(data := file.read(MAX_FILE_BYTES + 1)) <= MAX_FILE_BYTES:
+        size = os.fstat(file.fileno()).st_size  # 0 for a pipe, which shows its size only when read
+        if size <= MAX_FILE_BYTES and len(data := file.read(size or MAX_FILE_BYTES + 1)) <= MAX_FILE_BYTES:
             return data
     raise ValueError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB")
 
 
 def read_text(path: PathLike, encoding: str | None = None) -> str:
     """A file's text, from UTF-8, UTF-16, cp1252 or GB18030, or from the encoding given."""
-    return decode(read_bytes(path), path, encoding)[0]
+    return as_utf8(read_bytes(path), path, encoding)[0].decode()
 
 
-def decode(data: bytes, path: PathLike, encoding: str | None = None) -> tuple[str, str]:
+def as_utf8(data: bytes, path: PathLike, encoding: str | None = None) -> tuple[bytes, str]:
     """The text in the bytes of the file at `path`, and the encoding that was taken."""
-    from charset_normalizer import from_bytes
-
-    if encoding:
-        try:
-            text, taken = data.decode(encoding), encoding
-        except LookupError:
-            raise ValueError(f"unknown encoding {encoding!r}; some names are utf-8, cp1251 and shift_jis") from None
-        except UnicodeError as error:
-            raise ValueError(f"{path} is not text in {encoding}: {error}") from None
-    else:
-        # Tables score as a mess beside prose, so no score rules a reading out. `°C` scores the same as a Chinese sign.
-        readings = from_bytes(data, cp_isolation=ENCODINGS, threshold=float("inf"))
-        best = min(readings, key=lambda m: (m.encoding != "utf_8", m.chaos, m.encoding != "cp1252"), default=None)
-        text, taken = ("\0", "") if best is None else (str(best), best.encoding.replace("_", "-"))
-    if "\0" in text or len(_CONTROL.findall(text[:1000])) > len(text[:1000]) / 20:
+    taken = "utf-8"
+    if encoding or not data.isascii():
+        text, taken = _decode(data, path, encoding)
+        data = text.removeprefix("\ufeff").encode(errors="replace")
+    if b"\0" in data or len(_CONTROL.findall(data[:1000])) > len(data[:1000]) / 20:
         tried = encoding or "UTF-8, UTF-16, cp1252 or GB18030"
         raise ValueError(f"{path} holds bytes that are not text in {tried}; if it is text, name its --encoding")
-    return text.removeprefix("\ufeff"), taken
+    return data, taken
+
+
+def _decode(data: bytes, path: PathLike, encoding: str | None) -> tuple[str, str]:
+    try:
+        return data.decode(encoding or "utf-8"), encoding or "utf-8"
+    except LookupError:
+        raise ValueError(f"unknown encoding {encoding!r}; some names are utf-8, cp1251 and shift_jis") from None
+    except UnicodeError as error:
+        if encoding:
+            raise ValueError(f"{path} is not text in {encoding}: {error}") from None
+    from charset_normalizer import from_bytes
+
+    # Tables score as a mess beside prose, so no score rules a reading out. `°C` scores the same as a Chinese sign.
+    readings = from_bytes(data, cp_isolation=OTHER_ENCODINGS, threshold=float("inf"))
+    best = min(readings, key=lambda reading: (reading.chaos, reading.encoding != "cp1252"), default=None)
+    return ("\0", "") if best is None else (str(best), best.encoding.replace("_", "-"))
 
 
 def refuse_replacing(out: Path, *read: PathLike, what: str = "being read") -> None:

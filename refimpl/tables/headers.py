@@ -2,73 +2,119 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
+from typing import NamedTuple
 
-from refimpl.tables.cells import Row, is_filled, is_gap, is_setting, shape, sort_of, tidy
+import numpy as np
+
+from refimpl.numerics.checks import Indices
+from refimpl.tables.cells import is_gap, is_setting, shape, sort_of
+from refimpl.tables.grid import Grid
+from refimpl.tables.table import name_rows
 from refimpl.tables.units import TEST_AGES, is_unit, split_unit, unit_named
 
-SAMPLE_ROWS, SAMPLE_CELLS = 250, 5_000  # the header is sought among this many, and at least 30 rows
+SAMPLE_ROWS = 250  # the header is sought among so many
+ROWS_OF_DATA = 30  # after so many rows of numbers, none comes
+MOST_LEVELS = 5  # rows of one header
 _UNITS_LABEL = re.compile(r"(units?|einheit|unité|unidade?|单位):?|[-–—=:]+", re.IGNORECASE)  # or a rule of dashes
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(NamedTuple):
     name: str
     unit: str = ""
     aliases: tuple[str, ...] = ()
 
 
-class Line:
+class Line(NamedTuple):
     """A row near the top, with the columns in which it has numbers, words, and anything at all."""
 
-    def __init__(self, index: int, row: Row) -> None:
-        sorts = {j: sort_of(cell) for j, cell in enumerate(row) if is_filled(cell)}
-        self.index, self.cells, self.filled = index, list(map(tidy, row)), set(sorts)
-        self.numbers, self.words = ({j for j in sorts if sorts[j] == sort} for sort in ("number", "word"))
+    row: int
+    cells: list[str]
+    numbers: set[int]
+    words: set[int]
+    filled: set[int]
 
 
-def find_header(rows: list[Row]) -> tuple[list[int], int]:
-    """The indices of the header's rows, which may be none, and of the first row of data.
+class Lines(dict[int, Line]):
+    """The first rows that hold anything, numbered from 0. Each is made when it is first asked for."""
 
-    The header ends with the last row that names the number columns, before the first row that fills them. Under a
-    name for every column, one number starts the data, unless the rows may be pairs of a setting and its value.
+    def __init__(self, grid: Grid, rows: Indices) -> None:
+        self.grid, self.rows, self.count = grid, rows, len(rows)
+        top = grid.cells.take(slice(rows[-1] + 1))
+        self.numbers = ~np.isnan(top.numbers) | top.where(lambda text: sort_of(text) == "number")
+        self.words, self.filled = top.where(lambda text: sort_of(text) == "word"), top.filled
+
+    def __missing__(self, k: int) -> Line:
+        row = int(self.rows[k])
+        sets = [set(mask[row].nonzero()[0].tolist()) for mask in (self.numbers, self.words, self.filled)]
+        return self.setdefault(k, Line(row, self.grid.row(row), *sets))
+
+    def number_columns(self) -> tuple[set[int], int]:
+        """Those with more numbers than words from their first number down, and the most of them that a row fills."""
+        strays = self.words & np.logical_or.accumulate(self.numbers) & self.numbers.any(axis=1, keepdims=True)
+        numeric = self.numbers.sum(axis=0) > strays.sum(axis=0)
+        return set(numeric.nonzero()[0].tolist()), (self.numbers & numeric).sum(axis=1).max()
+
+
+def read_header(grid: Grid, used: Indices, given: str | int | None) -> tuple[list[list[str]], int]:
+    """The header's rows, which may be none, and the index of the row after them. `used` are the rows with anything."""
+    if given is None:
+        lines, start = _find_header(Lines(grid, used[:SAMPLE_ROWS]))
+        at, head = [line.row for line in lines], [line.cells for line in lines]
+    else:
+        at, start = _given_header(given, len(grid.widths))
+        head = list(map(grid.row, at))
+    if len(above := used[: used.searchsorted(at[0] if at else start)]):
+        grid.notes.append(f"skipped {name_rows((above + 1).tolist())} above the table")
+    if given is None and not at:
+        grid.notes.append("found no header, so the columns are named by position; --header gives its row")
+    elif given is None and (len(at) > 1 or lines[0].numbers):
+        grid.notes.append(f"took {name_rows([i + 1 for i in at])} as the header; --header gives other rows")
+    return head, start
+
+
+def _given_header(header: str | int, count: int) -> tuple[list[int], int]:
+    if str(header).lower() == "none":
+        return [], 0
+    span = re.fullmatch(r"(\d+)(?:-(\d+))?", str(header))
+    if not span or not 1 <= int(span[1]) <= int(span[2] or span[1]) <= count:
+        raise ValueError(f"--header must be a row from 1 to {count}, a range such as 1-2, or none, not {header!r}")
+    end = int(span[2] or span[1])
+    return list(range(int(span[1]) - 1, end)), end
+
+
+def _find_header(lines: Lines) -> tuple[list[Line], int]:
+    """The header ends with the last row that names the number columns, before the first row that fills them.
+
+    Under a name for every column, one number starts the data, unless the rows may be pairs of a setting and its value.
     """
-    count = max(30, min(SAMPLE_ROWS, SAMPLE_CELLS // max(1, *map(len, rows[:SAMPLE_ROWS]))))
-    lines = list(islice((Line(i, row) for i, row in enumerate(rows) if any(map(is_filled, row))), count))
-    balance: Counter[int] = Counter()  # of numbers over words, from a column's first number down
-    for line in lines:
-        balance.update(line.numbers)
-        balance.subtract(line.words & balance.keys() if line.numbers else ())
-    numeric, used = set(+balance), set().union(*(line.filled for line in lines))
-    most = max(len(line.numbers & numeric) for line in lines)
+    numeric, most = lines.number_columns()
+    width = np.count_nonzero(lines.filled.any(axis=0))
     data: list[int] = []
     end = None
-    for k, line in enumerate(lines if numeric else []):
-        if is_setting(line.cells):
+    for k in range(lines.count if numeric else 0):
+        if is_setting((line := lines[k]).cells):
             continue
-        all_named = end == k - 1 and lines[k - 1].words == used and len(used) > 2
-        if _names(lines, k, numeric, after_names=end == k - 1) and len(data) < len(lines) - k - 1:
+        all_named = end == k - 1 and len(lines[k - 1].words) == width > 2
+        if _names(lines, k, numeric, after_names=end == k - 1) and len(data) < lines.count - k - 1:
             end = k if not data or len(line.words) > 1 and not line.numbers else end
         elif 2 * len(line.numbers & numeric) > most or (line.numbers and all_named):
-            data.append(line.index)
-            if end is not None or len(data) > 30:
+            data.append(line.row)
+            if end is not None or len(data) > ROWS_OF_DATA:
                 break
     if not numeric:  # all is text: the header is the first line that is about as full as any
-        widest = max(len(line.filled) for line in lines)
-        end = next(k for k, line in enumerate(lines) if 2 * len(line.filled) + (0 not in line.filled) > widest)
+        fullness = lines.filled[lines.rows].sum(axis=1)
+        end = int(np.argmax(2 * fullness + ~lines.filled[lines.rows, 0] > fullness.max()))
     if end is None:
-        return [], data[0] if data else lines[0].index
+        return [], data[0] if data else lines[0].row
     top = end
-    while top and end - top < 4 and _heads(lines[top - 1], lines[top]):
+    while top and end - top + 1 < MOST_LEVELS and _heads(lines[top - 1], lines[top]):
         top -= 1
-    return [line.index for line in lines[top : end + 1]], lines[end].index + 1
+    return [lines[k] for k in range(top, end + 1)], lines[end].row + 1
 
 
-def _names(lines: list[Line], k: int, numeric: set[int], after_names: bool) -> bool:
+def _names(lines: Lines, k: int, numeric: set[int], after_names: bool) -> bool:
     """Whether a line is a header's: it has names or units where the rows below have numbers."""
-    line, above = lines[k], lines[k - 1] if k else Line(-1, [])
+    line, above = lines[k], lines[max(k - 1, 0)]
     words, covered = line.words & numeric, after_names and above.filled != {0}
     if line.numbers & numeric:
         covered = covered and words <= above.filled
@@ -80,9 +126,9 @@ def _names(lines: list[Line], k: int, numeric: set[int], after_names: bool) -> b
     return len(words) >= min(2, len(numeric) / 2) or (covered and bool(words - above.filled))
 
 
-def _are_ages(lines: list[Line], k: int, under_names: bool) -> bool:
+def _are_ages(lines: Lines, k: int, under_names: bool) -> bool:
     """Whether a line's numbers are names, as in `mix, 3, 7, 28`: they rise, and the line is unlike those below."""
-    line, above, below = lines[k], lines[k - 1], lines[k + 1 : k + 6]
+    line, above, below = lines[k], lines[max(k - 1, 0)], range(k + 1, min(k + 6, lines.count))
     ages = [int(line.cells[j]) for j in sorted(line.numbers) if line.cells[j].isdecimal()]
     if len(ages) < len(line.numbers) or ages != sorted(set(ages)) or not below:
         return False
@@ -90,8 +136,8 @@ def _are_ages(lines: list[Line], k: int, under_names: bool) -> bool:
         spanned = len({above.cells[j] for j in line.numbers & above.filled}) < len(ages)
         beside = not line.cells[0] or (0 in line.words and above.cells[0] in ("", line.cells[0]))
         return spanned and beside and not _is_units(above.cells)
-    corner = [shape("".join(other.cells[:1])) for other in (line, *below)]
-    named = len(ages) > 1 or bool(line.words & below[0].numbers)
+    corner = [shape("".join(lines[other].cells[:1])) for other in (k, *below)]
+    named = len(ages) > 1 or bool(line.words & lines[k + 1].numbers)
     tested = len(ages) > 1 and {7, 28} & set(ages) and set(ages) <= set(TEST_AGES)
     return bool(tested) or (named and corner[0] not in corner[1:])
 
@@ -100,7 +146,7 @@ def _heads(line: Line, below: Line) -> bool:
     """Whether a line belongs to the header over the next, and is no title."""
     if _is_units(below.cells) and len(line.filled) >= len(below.words):
         return len(line.filled) > 1 or len(below.filled) == 1
-    if line.index < below.index - 1 or is_setting(line.cells) or (line.numbers and not _is_units(below.cells)):
+    if line.row < below.row - 1 or is_setting(line.cells) or (line.numbers and not _is_units(below.cells)):
         return False
     if len(line.filled) == 1:
         return min(line.filled) > min(below.filled)
@@ -116,9 +162,9 @@ def _is_units(cells: list[str]) -> bool:
     return 2 * len(units) > len(words) and not letters  # c, w, s and d are names
 
 
-def read_headings(head: list[Row], width: int) -> list[Heading]:
+def read_headings(head: list[list[str]], width: int) -> list[Heading]:
     """A column is named by its lowest header cell, after the cells over it where that alone says too little."""
-    levels = [[tidy(cell) for cell in row[:width]] + [""] * (width - len(row)) for row in head]
+    levels = [row + [""] * (width - len(row)) for row in head]
     at = next((k for k in reversed(range(1, len(levels))) if _is_units(levels[k])), None)
     units = [""] * width
     for j, text in enumerate(levels.pop(at) if at else []):
@@ -149,14 +195,16 @@ def read_headings(head: list[Row], width: int) -> list[Heading]:
     return headings
 
 
-def distinct_names(headings: list[Heading], positions: Sequence[int]) -> list[Heading]:
+def distinct_names(headings: list[Heading]) -> list[Heading]:
     """Every column gets a name of its own."""
     taken, named = {heading.name for heading in headings}, {}
-    for heading, position in zip(headings, positions, strict=True):
+    if len(taken - {""}) == len(headings):
+        return headings
+    for position, heading in enumerate(headings):
         name = stem = heading.name or f"column {position + 1}"
         copy = 1
         while name in named or (name != heading.name and name in taken):
             copy += 1
             name = f"{stem} #{copy}"
-        named[name] = replace(heading, name=name)
+        named[name] = heading._replace(name=name)
     return list(named.values())

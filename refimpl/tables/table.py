@@ -1,19 +1,24 @@
 """A user's table in memory, whatever it was read from."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
+from functools import cached_property
+from itertools import islice
 from typing import Literal
 from unicodedata import normalize
 
 import numpy as np
 
 from refimpl.numerics.checks import Array, Indices, Mask, quoted
-from refimpl.tables.cells import UNSAVED
+from refimpl.tables.cells import DATE, UNSAVED, is_gap, spell, tidy
+from refimpl.tables.grid import Cells
 from refimpl.tables.units import convert, measures, split_unit, unit_named
 
 Kind = Literal["number", "category", "text", "empty"]
+FEW_CATEGORIES, MOST_CATEGORIES, LONGEST_CATEGORY = 10, 500, 60  # the last is a median, in characters
 
 
 def category_key(text: str) -> str:
@@ -28,27 +33,68 @@ def category_key(text: str) -> str:
 @dataclass(frozen=True, eq=False)
 class Column:
     name: str
-    kind: Kind
-    cells: Sequence[str]  # as written
+    cells: Cells  # as written
     numbers: Array  # in `unit`, so that 10% is 10; NaN where a cell is missing or is no number
-    labels: Sequence[str]  # one spelling for cells that differ in case or spacing, or in notation; "" if missing
-    strays: Indices  # positions of the words in a number column
+    words: Mask  # the cells that are neither a number nor missing
     unit: str = ""  # from the header, the row of units or the cells, as units.py names it
     aliases: tuple[str, ...] = ()  # other names that a header of several rows gives it
 
+    def take(self, rows: Indices) -> "Column":
+        return replace(self, cells=self.cells.take(rows), numbers=self.numbers[rows], words=self.words[rows])
+
+    @cached_property
+    def holds_numbers(self) -> bool:
+        """Whether any words are strays among numbers, and not categories of which some look like numbers."""
+        if not (words := int(np.count_nonzero(self.words))):
+            return not np.isnan(self.numbers).all()
+        known = ~np.isnan(self.numbers)
+        if self.cells.where(UNSAVED.__eq__).any():
+            return True
+        if not known.any():
+            return False
+        numbers, spellings = self.numbers[known], len(set(self.cells.take(self.words)))
+        if not numbers.any() and 1 < spellings <= words / 2:  # steel, glass, and 0 for neither
+            return False
+        return len(numbers) >= words or len(np.unique(numbers)) > spellings + 1
+
+    @cached_property
+    def kind(self) -> Kind:
+        """Categories are short and repeat. Names, remarks and dates are text."""
+        if self.holds_numbers or not self.words.any():
+            return "number" if self.holds_numbers else "empty"
+        written = list(filter(None, self.labels))
+        distinct = set(written)
+        if len(distinct) > min(len(written) / 2, MOST_CATEGORIES) and len(distinct) >= min(
+            len(written), FEW_CATEGORIES
+        ):
+            return "text"
+        dates = 2 * sum(bool(DATE.fullmatch(label)) for label in distinct) > len(distinct)
+        return "text" if dates or np.median(list(map(len, written))) > LONGEST_CATEGORY else "category"
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """One spelling, the commonest, for cells that differ in case, spacing or notation; "" where one is missing."""
+        if self.holds_numbers or not self.words.any():
+            return list(map(spell, self.numbers.tolist()))
+        cells = list(self.cells)
+        spellings = {cell: tidy(cell) for cell, _ in Counter(cells).most_common()}
+        # NA beside RA is natural aggregate beside recycled, and no gap.
+        initials = any(re.fullmatch("[A-Z]{1,2}A", text) and text != "NA" for text in islice(spellings.values(), 20))
+        commonest: dict[str, str] = {}
+        for cell, text in spellings.items():
+            gap = is_gap(text, among_numbers=False) and not (initials and text.upper() == "NA")
+            spellings[cell] = "" if gap else commonest.setdefault(category_key(text), text)
+        return [spellings[cell] for cell in cells]
+
     @property
-    def words(self) -> Mask:
-        """The cells that are neither a number nor missing."""
-        if self.kind == "number":
-            return np.isin(np.arange(len(self.numbers)), self.strays)
-        return np.isnan(self.numbers) & [label != "" for label in self.labels]
+    def strays(self) -> Indices:
+        """The positions of the words in a number column."""
+        return self.words.nonzero()[0] if self.holds_numbers else np.arange(0)
 
     @property
     def missing(self) -> int:
         """How many cells hold no value. A stray word is not counted."""
-        if self.kind == "number":
-            return int(np.isnan(self.numbers).sum()) - len(self.strays)
-        return self.labels.count("")
+        return int((np.isnan(self.numbers) & ~self.words).sum()) if self.holds_numbers else self.labels.count("")
 
     @property
     def fractions(self) -> Array:
@@ -95,17 +141,14 @@ class Table:
         return iter(self.names)
 
     def __contains__(self, name: str) -> bool:
-        return bool(self._matches(name))
+        return bool(_matches(name, self.names, self._aliases))
 
     def __getitem__(self, name: str) -> Column:
-        """The one column that this name can mean, or an error that offers the nearest names."""
-        matches = self._matches(name)
-        if len(matches) > 1:
-            raise ValueError(f"{name!r} could be any of the columns {quoted(column.name for column in matches)}")
-        if not matches:
-            nearest = sorted(self.names, key=lambda other: -_likeness(str(name), other))[:3]
-            raise ValueError(f"there is no column {name!r}; the nearest are {quoted(nearest)}")
-        return matches[0]
+        return self.columns[find_column(name, self.names, self._aliases)]
+
+    @property
+    def _aliases(self) -> list[tuple[str, ...]]:
+        return [column.aliases for column in self.columns]
 
     def find(self, name: str) -> Column | None:
         """The column for a name in another table, perhaps in another unit: `age (weeks)` for `age (days)`."""
@@ -130,7 +173,7 @@ class Table:
     def name_strays(self, column: Column, positions: Indices) -> str:
         """Where the first of these cells is and what it holds, and the rows of the next few."""
         first, *others = positions.tolist()
-        word = column.cells[first].strip()
+        word = column.cells[first]
         fault = "is not a number"
         if word == UNSAVED:
             return f"column {column.name!r} has formulas with no saved values; open the workbook and save it again"
@@ -139,16 +182,28 @@ class Table:
         more = f" (also {name_rows(self.rows[others].tolist())})" if others else ""
         return f"row {self.rows[first]}, column {column.name!r}: {word[:60]!r} {fault}{more}"
 
-    def _matches(self, name: str) -> list[Column]:
-        """The columns that match in the strictest way in which any does."""
-        key = _name_key(str(name))
-        ways: list[Callable[[Column], bool]] = [
-            lambda column: column.name == name,
-            lambda column: _name_key(column.name) == key,
-            lambda column: key in map(_name_key, column.aliases),
-            lambda column: key in [_name_key(_without_unit(other)) for other in (column.name, *column.aliases)],
-        ]
-        return next((found for way in ways if (found := list(filter(way, self.columns)))), [])
+
+def find_column(name: str, names: Sequence[str], aliases: Sequence[tuple[str, ...]] = ()) -> int:
+    """The position of the one column that a user's name can mean, or an error that offers the nearest names."""
+    matches = _matches(name, names, aliases)
+    if len(matches) > 1:
+        raise ValueError(f"{name!r} could be any of the columns {quoted(names[j] for j in matches)}")
+    if not matches:
+        nearest = sorted(names, key=lambda other: -_likeness(str(name), other))[:3]
+        raise ValueError(f"there is no column {name!r}; the nearest are {quoted(nearest)}")
+    return matches[0]
+
+
+def _matches(name: str, names: Sequence[str], aliases: Sequence[tuple[str, ...]]) -> list[int]:
+    """The columns that match in the strictest way in which any does."""
+    if name in names:
+        return [names.index(name)]
+    key, aliases = _name_key(str(name)), aliases or [()] * len(names)
+    without_units = [map(_without_unit, (own, *others)) for own, others in zip(names, aliases, strict=True)]
+    for way in ([[own] for own in names], aliases, without_units):
+        if found := [j for j, spellings in enumerate(way) if key in map(_name_key, spellings)]:
+            return found
+    return []
 
 
 def name_rows(rows: Sequence[int]) -> str:

@@ -5,14 +5,16 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterable
-from datetime import datetime
 from functools import partial
+from itertools import chain
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
+
 from refimpl.numerics.checks import quoted
-from refimpl.tables.cells import UNSAVED, Cell, sort_of
-from refimpl.tables.grid import MAX_CELLS, Grid, check_size
+from refimpl.tables.cells import UNSAVED, sort_of, to_cell
+from refimpl.tables.grid import MAX_CELLS, Cells, Grid, check_size
 from refimpl.tables.table import category_key
 
 XLS = b"\xd0\xcf\x11\xe0"
@@ -35,13 +37,16 @@ def read_workbook(data: bytes, sheet: str | int | None) -> Grid:
         shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
         visible = [about.name for about in book.sheets_metadata if (about.typ, about.visible) == shown]
         chosen = _only_table(map(load, visible)) if sheet is None else load(_name_of(sheet, book.sheet_names))
-        rows, merged = _rows(chosen), [] if is_ods else chosen.merged_cell_ranges
+        check_size(*(last + 1 for last in chosen.end or (0, 0)))
+        rows, merged = chosen.to_python(skip_empty_area=False) or [[""]], [] if is_ods else chosen.merged_cell_ranges
     except (CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError, UnicodeError) as error:
         if "limit" in str(error):  # the library's own, which is above ours
             raise ValueError(f"a sheet reaches past the limit of {MAX_CELLS:,} cells; clear its far cells") from None
         raise ValueError(f"this workbook is damaged, has a password, or is no xlsx, xls or ods ({error})") from None
     notes = [f"read sheet {chosen.name!r}"] if sheet is None and len(book.sheet_names) > 1 else []
-    return Grid(list(rows), None, notes, merged)
+    cells = Cells.of(chain.from_iterable(rows))
+    places = np.arange(len(cells)).reshape(len(rows), -1)
+    return Grid(cells.take(places), np.full(len(rows), len(rows[0])), None, notes, merged)
 
 
 def _parts(data: bytes) -> dict[str, bytes]:
@@ -122,28 +127,3 @@ def _rank(sheet: Any) -> tuple[bool, ...]:
     """Whether a sheet has any number, is not named as notes are, and has more numbers than a cover."""
     counts = [sum(sort_of(to_cell(value)) == "number" for value in row) for row in sheet.to_python(nrows=100)]
     return any(counts), not _NOTES.fullmatch(sheet.name.strip()), max(counts) > 1 or sum(counts) > 4
-
-
-def _rows(sheet: Any) -> list[list[Cell]]:
-    if sheet.end is not None:
-        check_size(sheet.end[0] + 1, sheet.end[1] + 1)
-    rows = sheet.to_python(skip_empty_area=False)
-    for row in rows:
-        if not {float, str}.issuperset(map(type, row)):
-            row[:] = map(to_cell, row)
-    return rows
-
-
-def to_cell(value: Any) -> Cell:
-    """Any Python value as a cell. A date or a truth value is text, as in a CSV file."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, int) and abs(value) > 2**53:  # a serial number, whose digits a float would lose
-        return str(value)
-    if value is None or re.fullmatch("NaT|<NA>|nan", str(value)):
-        return ""
-    if isinstance(value, datetime):
-        return str(value).removesuffix(" 00:00:00")
-    return float(value) if hasattr(value, "as_integer_ratio") else str(value)

@@ -54,6 +54,10 @@ def test_a_last_mix_with_the_name_or_the_numbers_of_a_statistic(read, last):
     assert len(read(HEAD + BODY + last)) == 5
 
 
+def test_an_untested_last_mix_after_an_empty_row_is_no_mean(read):
+    assert len(read("mix,w/c,fc\nM1,0.4,30\nM2,0.5,36\nM3,0.4,41\n\nM4,0.4,")) == 4
+
+
 def test_statistics_of_each_block_that_repeat_its_recipe(read):
     block = "{0},1,{1}0\n{0},2,{1}2\n{0},3,{1}4\n{0},Mean,{1}2\n{0},SD,2\n".format
     assert read("cement,cube,fc\n" + block(300, 3) + block(350, 4)).numbers("fc").tolist() == [30, 32, 34, 40, 42, 44]

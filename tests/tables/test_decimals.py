@@ -1,19 +1,18 @@
 """Numbers read in bulk are those of `float`, to the last bit."""
 
+from decimal import Decimal
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from refimpl.tables.decimals import read_decimals
-from refimpl.tables.plain import read_plain
+from refimpl.tables.grid import Cells
 
 
 def in_bulk(cells):
-    ends = np.cumsum([len(cell) + 1 for cell in cells]) - 1
-    text = np.frombuffer(f"{','.join(cells)}\n".encode(), np.uint8)
-    return read_decimals(text, np.append(0, ends[:-1] + 1), ends)
+    return Cells.of(cells).numbers
 
 
 @given(st.lists(st.text("0123456789.eE-+ _x", max_size=8), min_size=1))
@@ -28,15 +27,17 @@ def test_short_numbers_are_all_read():
 
 
 @pytest.mark.parametrize("form", ["{!r}", "{:.18e}", "{:.17g}", "{:.25f}", "{:.3f}"])
-def test_a_file_of_long_numbers_is_read_exactly(form):
+def test_long_numbers_are_read_exactly(form):
     rng = np.random.default_rng(0)
-    cells = list(map(form.format, (rng.normal(size=40_000) * 10.0 ** rng.integers(-9, 25, 40_000)).tolist()))
-    _, _, columns = read_plain("\n".join(["a,b", *(f"{cell},1" for cell in cells)]).encode())
-    assert_array_equal(columns[0].numbers, list(map(float, cells)))
+    powers = rng.integers(-9, 12, 40_000) if "f" in form else rng.integers(-80, 80, 40_000)
+    cells = list(map(form.format, (rng.normal(size=40_000) * 10.0**powers).tolist()))
+    assert_array_equal(in_bulk(cells), list(map(float, cells)))
+    assert_array_equal(in_bulk([cell.replace(".", ",") for cell in cells]), list(map(float, cells)))
 
 
 def test_numbers_next_to_a_tie_are_not_rounded_twice():
-    """The first is halfway between two floats; the others are nearer to that than 64 bits can tell."""
-    cells = ["9007199254740993", "1.000000000000000111", "1.000000000000000333", "9007199254740993.001"]
-    _, _, columns = read_plain("\n".join(["a,b", *(f"{cell},1" for cell in cells)]).encode())
-    assert columns[0].numbers.tolist() == list(map(float, cells))
+    """Halfway between two floats, as nearly as 19 digits can say it."""
+    x = np.random.default_rng(0).gamma(2, 150, 3000)
+    cells = [f"{(Decimal(a) + Decimal(b)) / 2:.18e}" for a, b in zip(x, np.nextafter(x, 9999), strict=True)]
+    cells += ["9007199254740993", "9007199254740993.001", "18446744073709551615", "1e23", "5e-324", "1.7e308"]
+    assert in_bulk(cells).tolist() == list(map(float, cells))

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import re
 from math import nan
 
 import numpy as np
@@ -96,6 +95,7 @@ SAME = {
     "notes with many commas": HEAD + BODY + "Cured in water, dried, capped, weighed, and then tested\n",
     "rules": "-----\n" + HEAD + BODY + "=======\n",
     "full-width digits": HEAD + BODY.replace("350", "３５０").replace("42.25", "４２．２５"),
+    "a row of no-break spaces": HEAD + BODY.replace("\nC", "\n\xa0,\u3000,,\t\nC"),
     "no-break spaces": HEAD + BODY.replace("350", "\xa0350\xa0"),
     "units in cells": HEAD + BODY.replace("\n", " MPa\n"),
     "line break in a cell": HEAD + BODY.replace("B", '"B\nsecond, batch"'),
@@ -193,6 +193,7 @@ REFUSED = {
     "open quote": (HEAD + BODY.replace("B", '"B'), "row 3 .*quote"),
     "ditto marks": (HEAD + BODY.replace("B", '"').replace("C", '"'), "row 3 opens a quote"),
     "two tables": (HEAD + BODY + "\nsieve,size,passing\nS1,4,95\nS2,2,70\n", "row 7.*--last-row 5 or --header 7"),
+    "huge cell": (HEAD + BODY.replace("B", " " * 200_000), "row 3 has a cell of more than the limit"),
     "nothing": (" \n,,\n", "nothing in it"),
     "only a header": (HEAD, "no rows under the header"),
     "web page": ("<html><table><tr><td>1", "web page"),
@@ -335,20 +336,28 @@ CELLS = ["1", "7", "28", "1.234", " 0.50", "-2e3", "-0.3", "", "-", "1.2.3", "3-
     st.sampled_from(["a,b (%),c", "# a,a,c", '"x, y",age,fc']),
     st.sampled_from(["\n", "\r\n"]),
 )
-def test_the_quick_reading_of_plain_numbers_is_the_general_one(tmp_path_factory, rows, header, end):
-    path = tmp_path_factory.getbasetemp() / "plain.csv"
-    path.write_bytes(end.join([header, "1,2,3", *map(",".join, rows)]).encode())
-    try:
-        general = read_table(path, delimiter=",")
-    except ValueError as error:
-        with pytest.raises(ValueError, match=re.escape(str(error))):
-            read_table(path)
-        return
-    quick = read_table(path)
-    assert (quick.names, quick.rows.tolist(), quick.notes) == (general.names, general.rows.tolist(), general.notes)
-    for ours, theirs in zip(quick.columns, general.columns, strict=True):
-        assert_array_equal(ours.numbers, theirs.numbers)
-        assert (ours.unit, list(ours.cells)) == (theirs.unit, list(theirs.cells))
+def test_cells_are_split_as_the_csv_module_splits_them(tmp_path_factory, rows, header, end):
+    """A quote in the last line sends every line through that module."""
+    found = []
+    for last in ("4,5,6", '4,5,"6"'):
+        path = tmp_path_factory.getbasetemp() / "plain.csv"
+        path.write_bytes(end.join([header, "1,2,3", *map(",".join, rows), last]).encode())
+        try:
+            table = read_table(path, delimiter=",")
+        except ValueError as error:
+            found.append(str(error))
+        else:
+            columns = [(c.name, c.unit, list(c.cells), str(c.numbers.tolist())) for c in table.columns]
+            found.append((table.rows.tolist(), table.notes, columns))
+    assert found[0] == found[1]
+
+
+def test_a_long_table_with_ragged_rows_and_padded_cells(read):
+    x = np.random.default_rng(0).gamma(2, 150, (40_000, 2)).tolist()
+    lines = [f" {a!r} ,\u00e9{i},{b:.3f}\r\n" if i % 7 else f"{a!r},\r\n" for i, (a, b) in enumerate(x)]
+    table = read('Title\r\na,"name, given",b\r\n' + "".join(lines))
+    check(table, {"a": [a for a, _ in x], "b": [float(f"{b:.3f}") if i % 7 else nan for i, (_, b) in enumerate(x)]})
+    assert table["name, given"].cells[-2:] == ["", "\u00e939999"]
 
 
 PIECES = [

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from refimpl.numerics.checks import MAX_MAGNITUDE, Array
-from refimpl.tables.table import Column, Table
+from refimpl.tables.table import find_column
 
 MAX_TOKENS = 400  # names, numbers and signs in one requirement
 SENSES = {">=": 1, "=>": 1, "≥": 1, ">": 1, "<=": -1, "=<": -1, "≤": -1, "<": -1, "==": 0, "=": 0}
@@ -47,12 +47,6 @@ class Limit:
     def holds(self, V: Array) -> Any:
         slack, rounding = self.slack(V), 1e-12 * abs(self.level)
         return slack >= -rounding if self.sense else np.abs(slack) <= rounding
-
-
-def find_column(name: str, names: Sequence[str]) -> int:
-    """Which of these a user's name means, by the rules of tables, or an error that offers the nearest."""
-    columns = tuple(Column(each, "empty", (), np.empty(0), (), np.arange(0)) for each in names)
-    return columns.index(Table(columns, np.arange(0))[name.strip()])
 
 
 def parse_limits(text: str, names: Sequence[str], in_per_cent: Collection[int] = ()) -> list[Limit]:
