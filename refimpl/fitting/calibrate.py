@@ -10,7 +10,15 @@ from refimpl.estimators.transforms import standard_inputs
 from refimpl.evaluation.sources import LocalTests, offset_only, steadying
 from refimpl.fitting.columns import Variable
 from refimpl.fitting.model_file import as_predictor
-from refimpl.fitting.new_rows import Measured, differing_tests, ignored_columns, mixes_of, read_measured
+from refimpl.fitting.new_rows import (
+    Measured,
+    differing_tests,
+    ignored_columns,
+    mixes_of,
+    read_measured,
+    remarks,
+    untested_values,
+)
 from refimpl.fitting.predictor import Laboratory, Predictor, size_of
 from refimpl.models.committee import Sum
 from refimpl.models.maps import Chain, Model, SideBySide
@@ -20,6 +28,7 @@ from refimpl.tables.read import read_table
 
 MAX_TESTS = 2000  # the time grows with the cube of this; so many tests can be fitted by themselves
 IMPLAUSIBLE = 10.0  # half-widths of the interval, or 16 standard deviations: a slip or another unit, not a laboratory
+OTHER_UNIT = 5  # a factor; the least between usual units of strength is 6.9, from ksi to MPa
 
 
 def calibrate(model: Any, table: Any) -> Predictor:
@@ -57,10 +66,11 @@ def calibrate(model: Any, table: Any) -> Predictor:
     for cause in differing_tests(given.constants, table, tests):  # another age would pass for the laboratory's offset
         raise ValueError(f"{cause}; leave out the tests that differ")
     ignored, matters = ignored_columns(given, table)
-    if matters:
-        warnings.warn(ignored, stacklevel=2)
+    notes = [ignored] if matters else []
+    notes += remarks(tests.rows, untested_values(given.inputs, tests.X), "what the model misses may pass for an offset")
     general, tests = _start_again(given, tests)
-    _check_plausible(general, tests)
+    for note in notes + _check_plausible(general, tests):
+        warnings.warn(note, stacklevel=2)
     features = general.encoding.predict(tests.X)
     standardising = general.standardising or standard_inputs(general.encoding.predict(general.tested_inputs))
     Z, mixes = standardising.predict(features), mixes_of(general.inputs, tests.X)
@@ -144,16 +154,20 @@ def _start_again(given: Predictor, new: Measured) -> tuple[Predictor, Measured]:
     return general_model(given), Measured(X[kept], Y[kept], rows[kept])
 
 
-def _check_plausible(general: Predictor, tests: Measured) -> None:
-    """A test is refused if it lies far outside both its interval and all that was ever measured."""
-    predicted = general.predict(tests.X)
-    reach = IMPLAUSIBLE * general.half_width(predicted, tests.X)
-    for v, y, p, most in zip(general.targets, tests.Y.T, predicted.T, reach.T, strict=True):
-        for i in np.flatnonzero(np.abs(y - p) > np.maximum(most, 2 * (v.high - v.low))):
+def _check_plausible(general: Predictor, tests: Measured) -> list[str]:
+    """Refuse a test far outside both its interval and all that was ever measured. Name a target that seems scaled."""
+    predicted, notes = general.predict(tests.X), []
+    half_widths = general.half_width(predicted, tests.X)
+    for v, y, p, h in zip(general.targets, tests.Y.T, predicted.T, half_widths.T, strict=True):
+        for i in np.flatnonzero(np.abs(y - p) > np.maximum(IMPLAUSIBLE * h, 2 * (v.high - v.low))):
             raise ValueError(
                 f"{v.name!r} is {y[i]:g} in row {tests.rows[i]}, where the model expects about {p[i]:.3g}; "
                 "check that cell and its unit"
             )
+        scaled = (np.abs(y - p) > h) & (np.maximum(abs(y), abs(p)) > OTHER_UNIT * np.minimum(abs(y), abs(p)))
+        if scaled.any() and (scaled | np.isnan(y)).all():
+            notes.append(f"every {v.name!r} is off by a factor above {OTHER_UNIT}; is it in the model's unit?")
+    return notes
 
 
 def _including(variable: Variable, x: Array) -> Variable:

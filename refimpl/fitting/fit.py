@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from refimpl.fitting.comparison import Comparison, compare
 from refimpl.fitting.dataset import Dataset, prepare
-from refimpl.fitting.new_rows import Measured, differing_tests, read_measured
+from refimpl.fitting.new_rows import Measured, differing_tests, read_measured, remarks, untested_values
 from refimpl.fitting.outputs import check_folder, write_outputs
 from refimpl.fitting.workers import run_tasks, workers
 from refimpl.numerics.checks import as_count, as_names
@@ -139,8 +139,9 @@ def _read_test(data: Dataset, test: Any) -> Measured:
     try:
         table = read_table(test)
         measured = read_measured(data.inputs, data.targets, table)
-        for cause in differing_tests(data.constants, table, measured):
-            warnings.warn(f"{cause} of the test table, and the models take no account of it", stacklevel=3)
+        notes = [*differing_tests(data.constants, table, measured)]
     except ValueError as error:
         raise ValueError(f"in the test table: {error}") from None
+    for note in notes + remarks(measured.rows, untested_values(data.inputs, measured.X)):
+        warnings.warn(f"in the test table: {note}", stacklevel=3)
     return measured

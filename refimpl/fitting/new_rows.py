@@ -72,7 +72,7 @@ def other_constants(constants: Sequence[Variable], table: Table) -> dict[str, Ma
         if column := table.find(v.name):
             x = v.values(column)
             value = v.categories[0] if v.categories else f"{v.low:g}"
-            doubts[f"{v.name!r} was {value} in every tested row"] = np.isnan(x) if v.categories else beyond(v, x)
+            doubts[f"{v.name!r} was {value} in every tested row"] = np.isnan(x) if v.categories else _beyond(v, x)
     return doubts
 
 
@@ -83,7 +83,23 @@ def differing_tests(constants: Sequence[Variable], table: Table, tests: Measured
             yield f"{why}, but not in {name_rows(differing.tolist())}"
 
 
-def beyond(variable: Variable, x: Array) -> Mask:
+def untested_values(inputs: Sequence[Variable], X: Array) -> dict[str, Mask]:
+    """The rows with a category or a number that is unlike the tested ones, by cause."""
+    doubts = {}
+    for v, x in zip(inputs, X.T, strict=True):
+        if v.categories:
+            doubts[f"{v.name!r} is none of the tested categories"] = np.isnan(x)
+        else:
+            doubts[f"{v.name!r} is outside its tested range"] = _beyond(v, x)
+    return doubts
+
+
+def remarks(rows: Indices, causes: dict[str, Mask], verdict: str = "outside the data") -> list[str]:
+    """A sentence for each cause that holds in any of these rows."""
+    return [f"{verdict} in {name_rows(rows[mask].tolist())}: {why}" for why, mask in causes.items() if mask.any()]
+
+
+def _beyond(variable: Variable, x: Array) -> Mask:
     """Outside the tested range by more than rounding: 2 % of the range, or 10 % of the end's own value if less."""
     ends = np.array([variable.low, variable.high])
     margin = np.minimum(0.02 * np.ptp(ends), 0.1 * np.abs(ends)) + 1e-9 * np.abs(ends)

@@ -7,12 +7,19 @@ import numpy as np
 
 from refimpl.evaluation.cross_validation import METRICS, defined
 from refimpl.fitting.model_file import as_predictor
-from refimpl.fitting.new_rows import beyond, ignored_columns, other_constants, read_inputs, read_targets
+from refimpl.fitting.new_rows import (
+    ignored_columns,
+    other_constants,
+    read_inputs,
+    read_targets,
+    remarks,
+    untested_values,
+)
 from refimpl.fitting.predictor import Predictor
 from refimpl.models.encoding import FillGaps
 from refimpl.numerics.checks import Array, Mask
 from refimpl.tables.read import read_table
-from refimpl.tables.table import Table, name_rows
+from refimpl.tables.table import Table
 
 
 class Predictions(dict[str, Any]):
@@ -47,9 +54,7 @@ def predict_table(model: Predictor, table: Table) -> tuple[dict[str, Any], list[
         far = ~(model.distance(X) <= 1)
     failures, doubts = _gaps(model, X)
     failures["the model's value is not finite"] = ~np.isfinite((high - low).sum(axis=1))
-    for v, x in zip(model.inputs, X.T, strict=True):
-        doubts[f"{v.name!r} is outside its tested range"] = beyond(v, x)
-    doubts |= other_constants(model.constants, table)
+    doubts |= untested_values(model.inputs, X) | other_constants(model.constants, table)
     failed = np.any(list(failures.values()), axis=0)
     flagged = failed | np.any(list(doubts.values()), axis=0)
     doubts["it is far from every tested mix"] = far & ~flagged
@@ -69,8 +74,8 @@ def _gaps(model: Predictor, X: Array) -> tuple[dict[str, Mask], dict[str, Mask]]
     failures, doubts = {}, {}
     for v, coder, gap in zip(model.inputs, model.encoding.coders, np.isnan(X).T, strict=True):
         if not isinstance(coder, FillGaps):
-            doubts[f"{v.name!r} is none of the tested categories"] = gap
-        elif not v.gaps:
+            continue
+        if not v.gaps:
             failures[f"{v.name!r} has no number, and every tested row had one"] = gap
         elif not coder.marked:
             doubts[f"{v.name!r} has no number, so {coder.fill:g} was assumed"] = gap
@@ -79,12 +84,7 @@ def _gaps(model: Predictor, X: Array) -> tuple[dict[str, Mask], dict[str, Mask]]
 
 def remarks_on(table: Table, failures: dict[str, Mask], doubts: dict[str, Mask]) -> list[str]:
     """A sentence for each cause that leaves rows without a prediction, or outside the data."""
-    return [
-        f"{verdict} in {name_rows(table.rows[rows].tolist())}: {why}"
-        for verdict, causes in (("no prediction", failures), ("outside the data", doubts))
-        for why, rows in causes.items()
-        if rows.any()
-    ]
+    return remarks(table.rows, failures, "no prediction") + remarks(table.rows, doubts)
 
 
 def _scores(predictor: Predictor, table: Table, columns: dict[str, Any]) -> dict[str, dict[str, float]]:

@@ -138,6 +138,18 @@ def test_refusals(general, tests, message):
         refimpl.calibrate(general, tests)
 
 
+@pytest.mark.parametrize(
+    "tests, message",
+    [
+        (MINE.assign(cement=MINE.cement / 1000), "rows 1-3: 'cement' is outside its tested range"),
+        (MINE.assign(strength=MINE.strength / 6.895), "every 'strength' is off by a factor"),
+    ],
+)
+def test_tests_in_another_unit_do_not_pass_in_silence(general, tests, message):
+    with pytest.warns(UserWarning, match=message):
+        refimpl.calibrate(general, tests)
+
+
 def test_a_test_at_another_age_is_no_offset():
     table = pd.DataFrame(laboratory())
     general = refimpl.fit(table.query("age == 28"), "strength", models="ridge", repeats=1)

@@ -50,8 +50,10 @@ def test_any_damage_is_refused_or_harmless(tmp_path, data):
         assert model_text(loaded) == model_text(load_model(VERSION_1))
 
 
-def test_layout_and_line_ends_may_change(tmp_path):
-    (tmp_path / "model.json").write_text(json.dumps(json.loads(VERSION_1.read_text()), indent=1), newline="\r\n")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])  # as Notepad and PowerShell save it
+def test_layout_line_ends_and_encoding_may_change(tmp_path, encoding):
+    text = json.dumps(json.loads(VERSION_1.read_text()), indent=1)
+    (tmp_path / "model.json").write_text(text, encoding, newline="\r\n")
     assert load_model(tmp_path).learner == "quadratic"
 
 

@@ -122,7 +122,7 @@ def test_the_test_set_changes_nothing_and_is_checked_first():
 
 
 def test_test_rows_of_an_age_that_was_never_fitted_are_named():
-    with pytest.warns(UserWarning, match="'age' was 28 in every tested row, but not in rows 1, 3 of the test table"):
+    with pytest.warns(UserWarning, match="test table: 'age' was 28 in every tested row, but not in rows 1, 3"):
         refimpl.fit(TABLE.query("age == 28"), "strength", models="ridge", test=TABLE[:3], **QUICK)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from refimpl.fitting.export.formula import formula_of
 from refimpl.fitting.model_file import as_predictor
-from refimpl.numerics.checks import choose
+from refimpl.numerics.checks import as_flag, choose
 from refimpl.tables.files import PathLike, refuse_replacing, write_files
 
 SUFFIXES = {"xlsx": ".xlsx", "python": ".py", "c": ".c", "matlab": ".m", "latex": ".tex"}
@@ -51,7 +51,7 @@ def described_export(model: Any, to: str | None, out: PathLike | None, exact: bo
         refuse_replacing(path, model, Path(model, "model.json"), what="the model")
     if path and path.suffix.lower() in TABLES:
         raise ValueError(f"{path} is named like a table or a report; end its name in {SUFFIXES[to]}")
-    formula = formula_of(as_predictor(model), exact)
+    formula = formula_of(as_predictor(model), as_flag(exact, "exact"))
     limit, where, advice = LIMITS[to]
     if (size := sum(x.value.size for x in formula.constants)) > limit:
         raise ValueError(

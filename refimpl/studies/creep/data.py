@@ -100,7 +100,7 @@ def creep_data(table: Table, request: Request) -> CreepData:
 
 def _prepared(table: Table, measured: Column, request: Request) -> tuple[Dataset, str]:
     """The table as `fit` takes it, and what groups its rows. Here a strength and a modulus are inputs, not results."""
-    studies = [column for column in table.columns if meaning(column.name).quantity == "source"]
+    studies = [c for c in table.columns if meaning(c.name).quantity == "source" and c.kind != "empty"]
     group = request.group
     if not (group or request.source) and (study := the_one(studies, "the study", "name it with --group")):
         group = study.name

@@ -11,6 +11,7 @@ from refimpl.concrete.creep_calibration import Calibration, calibrate_creep
 from refimpl.estimators.network import Network
 from refimpl.estimators.scaling import standardise
 from refimpl.evaluation.correlation import Correlation, correlation
+from refimpl.evaluation.domain import nearest_distance
 from refimpl.evaluation.splits import Split, group_splits
 from refimpl.metrics import mae, pearson_r, r2, rmse
 from refimpl.numerics.checks import Array, Indices
@@ -144,7 +145,7 @@ def _influence(code: Creep, y: Array, fit: Calibration) -> Array:
 def _remoteness(X: Array, splits: list[Split]) -> Array:
     Z, distance = standardise(X).predict(X), np.empty(len(X))
     for training, test in splits:
-        distance[test] = [np.linalg.norm(Z[training] - z, axis=1).min() for z in Z[test]]
+        distance[test] = nearest_distance(Z[test], Z[training])
     return distance
 
 

@@ -1,5 +1,6 @@
 """The protocol of the strength-development paper, on its own 11 mixes and on a larger table."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -107,7 +108,8 @@ def _trials(table: Table, request: Request) -> Trials:
         trials = read_trials(kept, strength=target, blank_is_zero=request.blank_is_zero)
     except ValueError as error:
         advice = "here --target stands for --strength, and --inputs picks the other columns, which go by their names"
-        raise ValueError(f"{error} ({advice})" if "--" in str(error) else str(error)) from None
+        lacking = re.search(r"--(?!missing|blank-is-zero|fill-down)\w", str(error))  # an option of `refimpl strength`
+        raise ValueError(f"{error} ({advice})" if lacking else str(error)) from None
     refuse_long(len(np.unique(trials.rows)))
     if not np.ptp(trials.strength):
         raise ValueError(f"the strength is constant ({trials.strength[0]:g} in every test): nothing to predict")
