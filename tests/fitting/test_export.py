@@ -14,6 +14,7 @@ import refimpl
 from refimpl.data import example_path
 from refimpl.fitting.dataset import prepare
 from refimpl.fitting.export import cells as export_cells
+from refimpl.fitting.export import pieces
 from refimpl.fitting.export.matlab import TAKEN
 from refimpl.fitting.export.write import LIMITS
 from refimpl.fitting.learners import LEARNERS, make_learner
