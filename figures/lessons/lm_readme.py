@@ -3,14 +3,13 @@
 from pathlib import Path
 
 import refimpl
-from refimpl.lessons.lm.present import draw_curves
 from refimpl.reporting.style import BLUE, GREY, VERMILION, drawing, png
 
 numbers = refimpl.explain("lm").numbers
 with drawing(1, 2, size=(5.6, 3.7), sharey=True) as (figure, (left, right)):
     figure.set_layout_engine("constrained", w_pad=0.15, h_pad=0.1)
-    draw_curves(numbers, "Gauss-Newton", left)
-    draw_curves(numbers, "Levenberg-Marquardt", right)
+    for name, colour, axes in ("Gauss-Newton", VERMILION, left), ("Levenberg-Marquardt", BLUE, right):
+        numbers.curve.iterates(name, numbers.runs[name][0], colour, axes)
     left.set_title("Gauss-Newton overshoots, and diverges", color=VERMILION, size=14)
     right.set_title("Levenberg-Marquardt damps its steps, and fits", color=BLUE, size=14)
     left.text(24.3, 0, "step 4", color=VERMILION, va="center")

@@ -1,11 +1,11 @@
 """`explain`, and the lesson that it returns: text, one figure, and a page with a slider.
 
-Each lesson has a folder. Its run.py has `run`, which returns numbers, and `example`, which gives the arguments of the
-worked example. Its present.py has `present`, which makes a `Lesson` of those numbers.
+Each lesson is a module with a subclass of `Topic`, which works a problem through and says what to show of it.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from inspect import signature
@@ -22,44 +22,57 @@ from refimpl.lessons.problems import LESSONS
 from refimpl.lessons.sheets import TEXT_WIDTH, Sheet
 from refimpl.numerics.checks import choose
 from refimpl.reporting.page import Page
+from refimpl.reporting.plots import use_stand_ins
 from refimpl.reporting.slider import animation, layers, slider_html
 from refimpl.reporting.style import drawing
 from refimpl.tables.files import PathLike, write_files
 
 Panel = Callable[[Axes], None]
+LETTERS = "abcdefghi"  # of the panels
 SHOWN_STEPS = 50  # on the slider: the first half of these, and the others at even distances up to the last step
+PROBLEM_PARTS = {"y", "xdata", "ydata", "bounds", "constraints"}  # to change one is to leave the worked example
 
 
-@dataclass(frozen=True)
-class Slides:
-    """What the slider shows. The panels are drawn once; `draw` adds step k to them, and cannot move their limits."""
+class Topic(ABC):
+    """The numbers of one lesson. Its constructor takes the problem and the settings, and works them out."""
 
-    count: int
-    panels: Sequence[Panel]
-    draw: Callable[[Sequence[Axes], int], None]
-    sheet: Callable[[int], Sheet]  # step k's numbers; the title labels the step
+    is_example = False  # whether the problem is the worked example, which the text may then describe
+    stops: int  # the steps that the slider could show
+
+    @abstractmethod
+    def introduction(self) -> str: ...
+
+    @abstractmethod
+    def tables(self) -> list[Sheet]: ...
+
+    @abstractmethod
+    def panels(self) -> list[tuple[Panel, str]]:
+        """Those of the figure, each with its part of the caption."""
+
+    @abstractmethod
+    def backdrop(self) -> list[Panel]:
+        """The slider's panels, which are drawn once."""
+
+    @abstractmethod
+    def draw(self, axes: Sequence[Axes], k: int, /) -> None:
+        """Add step k to the backdrop. This cannot move the limits."""
+
+    @abstractmethod
+    def sheet(self, k: int, /) -> Sheet:
+        """Step k's numbers. The title labels the step."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Lesson:
     """Print it, show it in a notebook, or save it. Nothing is drawn until it is asked for."""
 
-    name: str
-    introduction: str
-    tables: Sequence[Sheet]
-    panels: Sequence[Panel]
-    caption: str
-    slides: Slides
-    numbers: Any  # all that the lesson worked out, the step records included
-
-    @property
-    def title(self) -> str:
-        return LESSONS.get(self.name, "How the run converged")
+    def __init__(self, name: str, title: str, numbers: Topic) -> None:
+        self.name, self.title = name, title
+        self.numbers = numbers  # all that the lesson worked out, the step records included
+        self.tables = numbers.tables()
 
     def __repr__(self) -> str:
-        title = self.title
-        parts = f"{title}\n{'=' * len(title)}", fill(self.introduction, TEXT_WIDTH), *map(repr, self.tables)
-        return "\n\n".join(parts)
+        heading = f"{self.title}\n{'=' * len(self.title)}"
+        return "\n\n".join([heading, fill(self.numbers.introduction(), TEXT_WIDTH), *map(repr, self.tables)])
 
     def _repr_html_(self) -> str:
         return "\n".join(self._page.parts)
@@ -67,11 +80,11 @@ class Lesson:
     @cached_property
     def figure(self) -> Figure:
         """All the panels, as a Matplotlib figure."""
-        count = len(self.panels)
+        count = len(panels := self.numbers.panels())
         columns = 2 if count in (2, 4) else 3
         with drawing(-(-count // columns), columns, size=(5.6 if columns == 2 else 4.7, 4.6)) as (figure, grid):
             figure.set_layout_engine("constrained", h_pad=0.12, w_pad=0.08)
-            for letter, panel, axes in zip("abcdefghi", self.panels, grid.flat, strict=False):
+            for letter, (panel, _), axes in zip(LETTERS, panels, grid.flat, strict=False):
                 panel(axes)
                 axes.set_title(f"({letter}) {axes.get_title()}")
                 legend(axes)
@@ -89,50 +102,49 @@ class Lesson:
         """Write the slider's steps as an animated GIF, and return its path."""
         if Path(path).suffix.lower() != ".gif":
             raise ValueError(f"an animation is a GIF; name a file such as {self.name}.gif")
-        _, images, sheets = self._stops
+        _, images, sheets = self._slider
         write_files({Path(path): animation(images, [sheet.title for sheet in sheets])})
         return Path(path)
 
     @cached_property
-    def _stops(self) -> tuple[str, list[bytes], list[Sheet]]:
-        return _stops(self.slides)
-
-    @cached_property
     def _page(self) -> Page:
         page = Page(self.title)
-        page.paragraph(self.introduction)
+        page.paragraph(self.numbers.introduction())
         page.heading("Step by step")
-        description, images, sheets = self._stops
+        description, images, sheets = self._slider
         labels, numbers = [sheet.title for sheet in sheets], [sheet.body() for sheet in sheets]
         page.parts.append(slider_html(description, images, labels, numbers))
         page.heading("The numbers")
         page.parts += [table._repr_html_() for table in self.tables]
         page.heading("The pictures")
-        page.figure(self.figure, self.caption, self.name)
+        captions = zip(LETTERS, self.numbers.panels(), strict=False)
+        page.figure(self.figure, " ".join(f"({letter}) {text}" for letter, (_, text) in captions if text), self.name)
         return page
 
-
-def _stops(slides: Slides) -> tuple[str, list[bytes], list[Sheet]]:
-    """The picture in words, its layers, and the numbers of each step that is shown."""
-    steps, first = list(range(slides.count)), SHOWN_STEPS // 2
-    if slides.count > SHOWN_STEPS:
-        steps[first:] = np.linspace(first, slides.count - 1, SHOWN_STEPS - first).round().astype(int).tolist()
-    size = 10.6 / len(slides.panels), 4.8
-    with drawing(1, len(slides.panels), size, squeeze=False) as (figure, grid):
-        figure.set_layout_engine("constrained", w_pad=0.1)
-        panels = list(grid.flat)
-        for panel, axes in zip(slides.panels, panels, strict=True):
-            panel(axes)
-            axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
-        fixed = {artist for axes in panels for artist in axes.get_children()}
-        slides.draw(panels, 0)  # only so that the legends can name what the steps draw
-        for axes in panels:
-            added = set(axes.get_children()) - fixed
-            legend(axes)
-            for artist in added:
-                artist.remove()
-        images = layers(figure, panels, lambda k: slides.draw(panels, k), steps)
-    return "; ".join(axes.get_title() for axes in panels), images, [slides.sheet(k) for k in steps]
+    @cached_property
+    def _slider(self) -> tuple[str, list[bytes], list[Sheet]]:
+        """The picture in words, its layers, and the numbers of each step that is shown."""
+        topic, backdrop = self.numbers, self.numbers.backdrop()
+        steps, first = list(range(topic.stops)), SHOWN_STEPS // 2
+        if topic.stops > SHOWN_STEPS:
+            steps[first:] = np.linspace(first, topic.stops - 1, SHOWN_STEPS - first).round().astype(int).tolist()
+        with drawing(1, len(backdrop), (10.6 / len(backdrop), 4.8), squeeze=False) as (figure, grid):
+            figure.set_layout_engine("constrained", w_pad=0.1)
+            panels = list(grid.flat)
+            for panel, axes in zip(backdrop, panels, strict=True):
+                panel(axes)
+                axes.set(xlim=axes.get_xlim(), ylim=axes.get_ylim())
+            fixed = {artist for axes in panels for artist in axes.get_children()}
+            topic.draw(panels, 0)  # only so that the legends can name what the steps draw
+            for axes in panels:
+                added = set(axes.get_children()) - fixed
+                legend(axes)
+                for artist in added:
+                    artist.remove()
+            key = use_stand_ins(figure)
+            images = layers(figure, panels, lambda k: topic.draw(panels, k), steps)
+        sheets = [replace(sheet, note=f"{sheet.note} {key}".strip()) for sheet in map(topic.sheet, steps)]
+        return "; ".join(axes.get_title() for axes in panels), images, sheets
 
 
 def explain(name: Any, *problem: Any, **settings: Any) -> Lesson:
@@ -159,18 +171,20 @@ def explain(name: Any, *problem: Any, **settings: Any) -> Lesson:
     [[0.5]]
     """
     if not isinstance(name, str):
-        from refimpl.lessons.convergence import convergence
+        from refimpl.lessons.convergence import Convergence
 
         if problem or settings:
             raise ValueError("a finished result takes no problem and no settings")
-        return convergence(name)
-    choose(LESSONS, name, "lesson")
-    source = import_module(f"refimpl.lessons.{name}.run")
-    wanted = signature(source.run)
-    example = not problem and next(iter(wanted.parameters)) not in settings
-    settings = source.example() | settings if example else settings
+        return Lesson("convergence", "How the run converged", Convergence(name))
+    kind, title = choose(LESSONS, name, "lesson")
+    module = import_module(f"refimpl.lessons.{name}")
+    wanted = signature(getattr(module, kind))
+    from_example = not problem and next(iter(wanted.parameters)) not in settings
+    given = module.example() | settings if from_example else settings
     try:
-        wanted.bind(*problem, **settings)
+        wanted.bind(*problem, **given)
     except TypeError as error:
         raise ValueError(f"the {name} lesson takes {', '.join(wanted.parameters)}: {error}") from None
-    return import_module(f"refimpl.lessons.{name}.present").present(source.run(*problem, **settings), example)
+    topic = getattr(module, kind)(*problem, **given)
+    topic.is_example = from_example and PROBLEM_PARTS.isdisjoint(settings)
+    return Lesson(name, title, topic)

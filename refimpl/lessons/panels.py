@@ -1,6 +1,6 @@
 """What the lessons' pictures share. No two series differ by colour alone, and no legend lies on the data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import cycle, islice
 from typing import Any
 
@@ -13,13 +13,16 @@ from numpy.typing import ArrayLike
 from refimpl.lessons.problems import Plane
 from refimpl.numerics.checks import Array
 from refimpl.reporting.plots import wrapped
-from refimpl.reporting.style import BLACK, COLOURS
+from refimpl.reporting.style import BLACK, COLOURS, logarithmic
 
 DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (9, 2)), (0, (1, 3)), (0, (3, 4)))
 MARKERS = "os^Dv<>P"
 SHOWN_SERIES = 8
+MOST_MARKERS = 60  # on a line; more would hide it
 CONTOUR_GREY = "#a0a0a0"
 RING: Any = {"marker": "o", "markersize": 14, "fillstyle": "none", "markeredgewidth": 2, "color": BLACK, "ls": "none"}
+START: Any = {"marker": "s", "color": BLACK, "ls": "none", "label": "start"}
+END: Any = {"marker": "*", "markersize": 13, "color": BLACK, "ls": "none", "label": "end"}
 
 
 def look(k: int, marked: bool = False) -> dict[str, Any]:
@@ -28,13 +31,28 @@ def look(k: int, marked: bool = False) -> dict[str, Any]:
     return {"color": COLOURS[k % len(COLOURS)], "linestyle": DASHES[k % len(DASHES)], **marks}
 
 
-def series(axes: Axes, x: ArrayLike, columns: Array, names: Sequence[str], marked: bool = False) -> None:
-    """A line for each of the first few columns."""
-    for k, (column, name) in enumerate(islice(zip(columns.T, names, strict=True), SHOWN_SERIES)):
+def series(axes: Axes, curves: Mapping[str, Any], x: ArrayLike | None = None, first: int = 0) -> None:
+    """A line for each of the first few curves: over x, or over a count from `first`."""
+    for k, (name, y) in enumerate(islice(curves.items(), SHOWN_SERIES)):
         label = " " * name.startswith("_") + wrapped(name, 24)  # a legend skips a label that starts with _
-        axes.plot(x, column, label=label, **look(k, marked))
-    if len(names) > SHOWN_SERIES:
-        axes.plot([], [], " ", label=f"({len(names) - SHOWN_SERIES} more not shown)")
+        axes.plot(first + np.arange(len(y)) if x is None else x, y, label=label, **look(k, len(y) <= MOST_MARKERS))
+    if len(curves) > SHOWN_SERIES:
+        axes.plot([], [], " ", label=f"({len(curves) - SHOWN_SERIES} more not shown)")
+
+
+def history(
+    axes: Axes, title: str, count: str, quantity: str, curves: Mapping[str, Any], first: int = 0, log: bool = False
+) -> None:
+    """A whole panel: a quantity by a count, such as of iterations. With `log`, in decades if nothing is negative."""
+    series(axes, curves, first=first)
+    axes.set(ylabel=wrapped(quantity, 40), title=title)
+    counted(axes, count)
+    if log and not axes.dataLim.ymin < 0:
+        logarithmic(axes)
+
+
+def by_name(names: Sequence[str], columns: Array) -> dict[str, Array]:
+    return dict(zip(names, columns.T, strict=True))
 
 
 def bars(axes: Axes, names: Sequence[str], heights: dict[str, Any]) -> None:
@@ -54,9 +72,8 @@ def name_rows(axes: Axes, names: Sequence[str]) -> None:
 
 def variables(axes: Axes, x: Array, names: Sequence[str]) -> None:
     """A path that no plane can show: each variable by iteration."""
-    series(axes, range(len(x)), x / np.where(x.any(axis=0), np.abs(x).max(axis=0), 1), names, marked=True)
-    axes.set(ylabel="value over its greatest size", title="The variables")
-    counted(axes, "iteration")
+    relative = x / np.where(x.any(axis=0), np.abs(x).max(axis=0), 1)
+    history(axes, "The variables", "iteration", "value over its greatest size", by_name(names, relative))
 
 
 def contours(axes: Axes, plane: Plane, names: Sequence[str]) -> None:
@@ -65,11 +82,8 @@ def contours(axes: Axes, plane: Plane, names: Sequence[str]) -> None:
     if np.isfinite(values).any():
         levels = np.unique(np.nanquantile(values, np.linspace(0.17, 0.97, 10) ** 2))
         axes.contour(plane.x1, plane.x2, values, levels, colors=CONTOUR_GREY, linewidths=0.9, linestyles="-")
-    frame(axes, plane, names, margin=0.03)  # so that a point on a bound shows whole
-
-
-def frame(axes: Axes, plane: Plane, names: Sequence[str], margin: float = 0.0) -> None:
-    xlim, ylim = (x[[0, -1]] + np.ptp(x) * np.array([-margin, margin]) for x in (plane.x1, plane.x2))
+    margin = np.array([-0.03, 0.03])  # so that a point on a bound shows whole
+    xlim, ylim = (x[[0, -1]] + np.ptp(x) * margin for x in (plane.x1, plane.x2))
     axes.set(xlim=xlim, ylim=ylim, xlabel=wrapped(names[0]), ylabel=wrapped(names[1]))
 
 

@@ -10,15 +10,15 @@ from refimpl.data import example_path
 from refimpl.estimators.base import paired
 from refimpl.numerics.checks import MAX_MAGNITUDE, Array, as_count, as_matrix
 
-LESSONS = {
-    "backprop": "Backpropagation",
-    "lm": "Levenberg-Marquardt",
-    "ga": "A genetic algorithm",
-    "pca": "Principal component analysis",
-    "anfis": "Sugeno ANFIS",
-    "ridge": "Ridge regression",
-    "sqp": "Sequential quadratic programming",
-    "validation": "How validation flatters a model",
+LESSONS = {  # the module, its `Topic`, and the title
+    "backprop": ("Backpropagation", "Backpropagation"),
+    "lm": ("LevenbergMarquardt", "Levenberg-Marquardt"),
+    "ga": ("Genetic", "A genetic algorithm"),
+    "pca": ("PrincipalComponents", "Principal component analysis"),
+    "anfis": ("Fuzzy", "Sugeno ANFIS"),
+    "ridge": ("RidgeRegression", "Ridge regression"),
+    "sqp": ("Sqp", "Sequential quadratic programming"),
+    "validation": ("Validation", "How validation flatters a model"),
 }
 Names = Sequence[str] | None
 GRID_LINES = 70  # each way; the function is called once at each crossing
@@ -33,11 +33,12 @@ def concrete() -> dict[str, Any]:
 
 
 def named(names: Names, count: int, table: Any = None) -> list[str]:
-    """The names given, or a data frame's headers, or x1, x2 and so on."""
+    """The names given, or a data frame's headers, or x1, x2 and so on. A name that repeats gets its place."""
     found = getattr(table, "columns", None) if names is None else [names] if isinstance(names, str) else names
     if found is not None and len(found) != count:
         raise ValueError(f"names has {len(found)} entries, but there are {count} variables")
-    return [f"x{j + 1}" for j in range(count)] if found is None else [str(name) for name in found]
+    texts = [f"x{j + 1}" for j in range(count)] if found is None else [str(name) for name in found]
+    return [f"{text} ({j + 1})" if text in texts[:j] else text for j, text in enumerate(texts)]
 
 
 class Data(NamedTuple):
@@ -71,10 +72,6 @@ class Plane(NamedTuple):
     x1: Array
     x2: Array
     values: Array  # x2 by x1 by the function's values; NaN where it is undefined
-
-    @property
-    def points(self) -> Array:
-        return grid_points(self.x1, self.x2)
 
 
 def grid_points(x1: Array, x2: Array) -> Array:

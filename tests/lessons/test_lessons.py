@@ -120,7 +120,7 @@ OWN_PROBLEMS = {
 @pytest.mark.filterwarnings("error")
 def test_a_problem_without_a_plane_gets_the_pictures_that_make_sense(name, problem, settings):
     lesson = refimpl.explain(name, *problem, **settings)
-    assert lesson._repr_html_().count('class="step"') == min(lesson.slides.count, 4)
+    assert lesson._repr_html_().count('class="step"') == min(lesson.numbers.stops, 4)
     assert len(titles(lesson)) >= 4 and not any("contours" in title or "Maratos" in title for title in titles(lesson))
 
 

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import refimpl
-from refimpl.lessons.anfis.present import five_layers
 from refimpl.reporting.style import drawing
 
 
@@ -29,7 +28,7 @@ def test_the_diagram_shows_a_students_membership_function_layer_by_layer():
     lesson, near, far = refimpl.explain("anfis", shape=cauchy), 1 / (1 + 0.5**2), 1 / (1 + 1.5**2)
     assert "μ = cauchy(x, premises)" in repr(lesson)
     with drawing() as (_, axes):
-        five_layers(lesson.numbers, axes)
+        lesson.numbers.five_layers(axes)
     values, w = [float(text.get_text().split("\n")[1]) for text in axes.texts], np.outer([near, far], [near, far])
     assert_allclose(values[:14], [0.4, 15, near, far, near, far, *w.flat, *(w / w.sum()).flat], atol=5e-4)
     assert_allclose(sum(values[14:18]), values[18], atol=0.15)

@@ -11,9 +11,9 @@ from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
 
 import refimpl
-from refimpl.lessons.ga.run import descent
-from refimpl.lessons.ridge.run import CONDITION_NUMBERS, digits_kept, powers, true_strength
-from refimpl.lessons.validation.run import BY_MIX, RANDOM, Run, picking
+from refimpl.lessons.ga import descent
+from refimpl.lessons.ridge import CONDITION_NUMBERS, digits_kept, powers, true_strength
+from refimpl.lessons.validation import BY_MIX, RANDOM, Run, picking
 from refimpl.solvers.damping import Marquardt
 
 

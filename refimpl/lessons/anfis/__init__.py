@@ -1,1 +1,0 @@
-"""The `anfis` lesson: run.py computes it, and present.py shows it."""

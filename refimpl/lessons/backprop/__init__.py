@@ -1,1 +1,0 @@
-"""The `backprop` lesson: run.py computes it, and present.py shows it."""

@@ -1,1 +1,0 @@
-"""The `lm` lesson: run.py computes it, and present.py shows it."""

@@ -1,1 +1,0 @@
-"""The `pca` lesson: run.py computes it, and present.py shows it."""
