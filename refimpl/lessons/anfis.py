@@ -169,8 +169,8 @@ class Fuzzy(Topic):
             *((partial(self._memberships, i), "") for i in self.shown),
             (
                 partial(self._before_or_after, False),
-                "Epoch 1. Hybrid learning solves for the consequents at every epoch, so even the first surface is a fit. "
-                "The ring marks the worked row; inputs that are not drawn stay at its values.",
+                "Epoch 1. Hybrid learning solves for the consequents at every epoch, so even the first surface is a "
+                "fit. The ring marks the worked row; inputs that are not drawn stay at its values.",
             ),
             (partial(self._before_or_after, True), f"Epoch {self.anfis.best_epoch_}, whose premises were kept."),
             (self._learning, ""),

@@ -182,8 +182,8 @@ class Backpropagation(Topic):
             (partial(self._whole, False), "Each unit shows its value and each line its weight."),
             (
                 partial(self._whole, True),
-                "Each unit shows its delta, and each line the derivative of q by its weight: the delta at its right end "
-                "times the value at its left. Dashed lines are negative, and squares carry the biases.",
+                "Each unit shows its delta, and each line the derivative of q by its weight: the delta at its right "
+                "end times the value at its left. Dashed lines are negative, and squares carry the biases.",
             ),
             (
                 self._check,

@@ -15,6 +15,7 @@ from refimpl.solvers.steps import budget, finish
 
 Linearised = Callable[[Array], LeastSquaresResult]  # a run of no iterations from x, which gives r, J and a verdict
 RIVAL_STEPS = 50
+SETTLED = 1e-8  # a step of this share of x changes the cost by no more than its rounding
 
 
 def path_of(records: Sequence[Any]) -> tuple[Array, Array]:
@@ -27,7 +28,10 @@ def gauss_newton(linearised: Linearised, start: LeastSquaresResult, lower: Array
     while len(run) <= RIVAL_STEPS and at.status is Status.ITERATION_LIMIT:
         J = at.jac * (at.active_mask * at.grad >= 0)  # without the variables that press against a bound
         D = np.abs(J).max(axis=0) + ~J.any(axis=0)  # so that the rank does not depend on units
-        at = linearised(np.clip(at.x - np.linalg.lstsq(J / D, at.fun)[0] / D, lower, upper))
+        x = np.clip(at.x - np.linalg.lstsq(J / D, at.fun)[0] / D, lower, upper)
+        if np.allclose(x, at.x, rtol=SETTLED, atol=0) or not np.isfinite(x).all():
+            break
+        at = linearised(x)
         if np.isfinite(at.cost):
             run.append(at)
     return path_of(run)

@@ -104,6 +104,49 @@ def test_a_class_is_marked(command, monkeypatch):
     assert not list(Path("class").rglob("__pycache__"))
 
 
+def test_a_folder_as_a_course_system_delivers_it(command):
+    files = {
+        "José Núñez_17_assignsubmission_file_/exercise_lm (1).py": RIGHT,
+        "José Núñez_17_assignsubmission_file_/week 3/EXERCISE_LM.PY": RIGHT.replace("\n", "\r"),
+        "__MACOSX/a/._exercise_lm.py": "\0",
+        "notepad/exercise_lm.py.txt": RIGHT,
+        "tested/lm.py": RIGHT,
+        "tested/try_it.py": "from lm import lm_step",
+        "packaged/mine.py": "from tools.algebra import solve\n" + RIGHT.replace("np.linalg.solve", "solve"),
+        "packaged/tools/algebra.py": "from numpy.linalg import solve",
+        "packaged/venv/pyvenv.cfg": "",
+        "packaged/venv/bin/activate_this.py": "",
+        "packaged.zip": "PK",
+        "still packed.zip": "PK",
+        "matlab/lm_step.m": "function d = lm_step(J, r, mu)",
+        "report.pdf": "%PDF",
+    }
+    for name, text in files.items():
+        Path("class", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("class", name).write_bytes(text.encode())
+    rows = {file: row for (file, _), row in marks(command("exercise", "--mark", "class")).items()}
+    failed = {file: row["feedback"] for file, row in rows.items() if row["passed"] == "0"}
+    assert rows.keys() - failed == {*list(files)[:2], "notepad/exercise_lm.py.txt", "tested/lm.py", "packaged/mine.py"}
+    assert failed.keys() == {"still packed.zip", "matlab/lm_step.m", "tested/try_it.py"}
+    assert "unpack" in failed["still packed.zip"] and "not Python" in failed["matlab/lm_step.m"]
+
+
+def test_a_notebook_that_was_saved_as_python(command):
+    Path("a.py").write_text(f"# In[1]:\nget_ipython().run_line_magic('time', '')\n!ls\n{RIGHT}\nlm_step(J)")
+    assert command("exercise", "--check", "a.py").code == 0
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [(b"{\\rtf1 def lm_step(", "rich text"), (b"PK\3\4\0\0", "not plain text"), (b"#" * 500_001, "limit of 500,000")],
+    ids=["rich text", "binary", "long"],
+)
+def test_what_is_no_program_is_refused(command, data, message):
+    Path("a.py").write_bytes(data)
+    done = command("exercise", "lm", "--check", "a.py")
+    assert done.code == 2 and message in done.err
+
+
 NEWTON = '''
 def newton(x, f, slope):
     """One step of Newton's method, for "f(x) = 0"."""
@@ -117,7 +160,7 @@ MISTAKES = {"the step goes the wrong way": lambda x, f, slope: x + f / slope}
 
 
 def test_a_lecturer_s_own_exercise(command):
-    Path("newton.py").write_text(NEWTON)
+    Path("newton.py").write_text(NEWTON + "print('this must stay out of the marks')", encoding="utf-16")
     assert command("exercise", "newton", "--add", "newton.py", "--out", "class/a.py").code == 0
     starter = Path("class/a.py").read_text()
     assert "Newton's method" in starter and "f / slope" not in starter

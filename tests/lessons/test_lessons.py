@@ -150,6 +150,14 @@ def test_headers_stay_text():
     assert ["$x^$", "_c"] in [labels[1:] for labels in legends]
 
 
+def test_columns_of_one_name_are_all_drawn():
+    assert refimpl.explain("ridge", TABLE[:, :2], TABLE[:, 3], names=["a", "a"]).numbers.data.names == ["a", "a (2)"]
+
+
+def test_the_text_does_not_describe_an_example_that_was_changed():
+    assert "25 basins" not in str(refimpl.explain("ga", bounds=[(-9, 9)] * 2, generations=1))
+
+
 def test_a_long_run_keeps_its_last_step_on_the_slider_and_all_rows_in_its_tables():
     lesson = refimpl.explain("anfis", max_epochs=80)
     assert re.findall(r'data-label="Epoch (\d+)"', lesson._repr_html_()) == ["1", "2", "3", "80"]
