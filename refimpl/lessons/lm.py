@@ -122,7 +122,8 @@ class LevenbergMarquardt(Topic):
         def residuals(x: Array, *_: Any, **__: Any) -> Array:
             return defined(lambda x: np.ma.compressed(fun(x, *args, **kwargs)), x, len(result.fun))
 
-        given = {"jac": jac if callable(jac) else "3-point", "bounds": (lower, upper), "args": args, "kwargs": kwargs}
+        jac = jac if callable(jac) else "3-point"
+        given: dict[str, Any] = {"jac": jac, "bounds": (lower, upper), "args": args, "kwargs": kwargs}
         linearised = partial(least_squares, residuals, max_iterations=0, rescue=False, **given)
         self.start = linearised(self.path[0])
         self.rivals = {"Gauss-Newton": gauss_newton(linearised, self.start, lower, upper)}
