@@ -124,7 +124,7 @@ class LevenbergMarquardt(Topic):
 
         jac = jac if callable(jac) else "3-point"
         given: dict[str, Any] = {"jac": jac, "bounds": (lower, upper), "args": args, "kwargs": kwargs}
-        linearised = partial(least_squares, residuals, max_iterations=0, rescue=False, **given)
+        linearised: Any = partial(least_squares, residuals, max_iterations=0, rescue=False, **given)
         self.start = linearised(self.path[0])
         self.rivals = {"Gauss-Newton": gauss_newton(linearised, self.start, lower, upper)}
         if not bounded:  # the descent rules know no bounds

@@ -11,7 +11,7 @@ from itertools import accumulate
 from pathlib import Path
 from types import CodeType
 
-from refimpl.tables.files import decode, read_bytes
+from refimpl.tables.files import as_utf8, read_bytes
 
 MAX_CODE = 500_000  # characters; a notebook's pictures and other outputs do not count
 PYTHON, NOTEBOOK = (".py", ".py.txt"), (".ipynb", ".ipynb.txt", ".ipynb.json")  # editors and browsers add an ending
@@ -78,7 +78,7 @@ def _text(path: Path) -> str:
         raise ValueError(f"{path} is not Python, as an answer must be; `refimpl crosscheck` checks other languages")
     data = read_bytes(path)
     try:
-        text = decode(data, path)[0]
+        text = as_utf8(data, path)[0].decode()
     except ValueError:
         raise ValueError(f"{path} is not plain text; save it as UTF-8") from None
     if text.startswith(r"{\rtf"):
