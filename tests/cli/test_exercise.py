@@ -46,6 +46,11 @@ def test_files_as_editors_save_them(command, encoding):
     assert command("exercise", "--check", "a.py").code == 0
 
 
+def test_a_declared_encoding_is_followed(command):
+    Path("a.py").write_text(f"# -*- coding: mac_roman -*-\n{RIGHT}# très\n", encoding="mac_roman")
+    assert command("exercise", "--check", "a.py").code == 0
+
+
 def test_a_file_with_a_syntax_error_is_still_recognised(command):
     Path("a.py").write_text(RIGHT.replace("mu):", "mu)"))
     done = command("exercise", "--check", "a.py")
