@@ -106,7 +106,7 @@ def check_optimum(
 
         def excess(multipliers: Array) -> Array:
             """The Lagrangian's gradient over what (1) allows."""
-            limits = stationarity_limits(point, multipliers, sensitivity, size, tol)
+            limits = stationarity_limits(point, multipliers, size, tol) + tol * sensitivity
             return np.abs(point.lagrangian_gradient(multipliers)) / (limits + 1e-300)
 
         residual = point.lagrangian_gradient(multipliers)
@@ -116,7 +116,7 @@ def check_optimum(
                 found += _wrong_signs(layout, either_sign)
             for j in np.argsort(-excess(multipliers))[: np.count_nonzero(excess(multipliers) > 1)]:
                 found.append(f"The Lagrangian's slope along x[{j}] is {residual[j]:.3g}, where it should be 0.")
-        elif not (found or is_level(newton, residual, size, 0 * size, tol) or (np.abs(newton.d) <= tol * size).all()):
+        elif not (found or is_level(point, residual, size, tol) or (np.abs(newton.d) <= tol * size).all()):
             found.append(f"x lies on the sloping floor of a narrow valley: Newton's step is {brief(newton.d)}.")
         if not is_resolved(program, point, size, sensitivity):
             found.append(f"The objective has noise of about {program.f_noise:.1g}, which hides its slope.")

@@ -1,36 +1,14 @@
 """Constraints in SciPy's forms, turned into rows c(x) = 0 and c(x) >= 0."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from refimpl.numerics.checks import Array, as_array, choose
-from refimpl.solvers.domain import or_nan, real_or_nan
+from refimpl.solvers.domain import given_derivative, or_nan, returned
 
 KEYS = ("type", "fun", "jac", "hess", "args")
-SCHEMES = ("2-point", "3-point", "cs")  # SciPy's names for a derivative that is not given
-
-
-def returned(value: Any, shape: tuple[int, ...], name: str) -> Array:
-    """A copy of what a user's function returned, in this shape. Axes of length 1 may differ; NaN is let through."""
-    if type(value) is np.ndarray and value.shape == shape and value.dtype == float:
-        return value.copy()
-    array = real_or_nan(np.array(value.toarray() if hasattr(value, "toarray") else value))
-    if array.dtype.kind not in "fiu":
-        raise ValueError(f"{name} must return real numbers, but returned {value!r}")
-    if array.shape != shape and shape != (-1,) and array.squeeze().shape != tuple(k for k in shape if k != 1):
-        raise ValueError(f"{name} must return shape {shape}, but returned shape {array.shape}")
-    return array.astype(float, copy=False).reshape(shape)
-
-
-def given_derivative(value: Any, name: str) -> Callable[..., Any] | None:
-    """The function, or None for each of SciPy's ways to ask for finite differences."""
-    if callable(value):
-        return value
-    if value is None or value is False or (isinstance(value, str) and value in SCHEMES):
-        return None
-    raise ValueError(f"{name} must be a function, None or one of {', '.join(SCHEMES)}, not {value!r}")
 
 
 class Constraint:

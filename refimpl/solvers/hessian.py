@@ -8,7 +8,7 @@ import numpy as np
 from refimpl.algorithms.sqp import Subproblem, first_hessian
 from refimpl.numerics.checks import EPS, Array
 from refimpl.numerics.program import Point
-from refimpl.solvers.constraints import returned
+from refimpl.solvers.domain import returned
 from refimpl.solvers.program import UserProgram
 
 PROBE_EXACT, PROBE_DIFFERENCED = 1e-6, 1e-4  # relative steps: about the square root of each kind of gradient's error
@@ -25,7 +25,7 @@ def measured_hessian(program: UserProgram, point: Point, multipliers: Array, siz
     """W by differences of the Lagrangian's gradient, within the bounds. A change that may be mere noise counts as 0."""
     x, residual, W = point.x, point.lagrangian_gradient(multipliers), np.zeros((len(point.x), len(point.x)))
     forces = np.abs(multipliers) @ point.abs_A
-    noise = 10 * (program.g_error + EPS * np.abs(point.g) + (EPS + program.jacobian_error / 100) * forces)
+    noise = 10 * (program.of_f.errors + EPS * np.abs(point.g) + (EPS + program.jacobian_error / 100) * forces)
     for j, unit in enumerate(np.eye(len(x))):
         above, below = program.layout.upper[j] - x[j], x[j] - program.layout.lower[j]
         h = probe_share(program) * (size[j] or 1e-6)
@@ -34,7 +34,7 @@ def measured_hessian(program: UserProgram, point: Point, multipliers: Array, siz
             if not near.is_finite or near.x[j] == x[j]:
                 break
             change = near.lagrangian_gradient(multipliers) - residual
-            W[:, j] = np.where(np.abs(change) > noise + 10 * program.g_error, change, 0) / (near.x[j] - x[j])
+            W[:, j] = np.where(np.abs(change) > noise + 10 * program.of_f.errors, change, 0) / (near.x[j] - x[j])
             h *= 1000  # a variable may be far smaller than the scale on which it matters
             if W[j, j] or h > min(max(above, below), 0.01 * max(size[j], 1.0)):
                 break

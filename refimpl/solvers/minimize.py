@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from refimpl.algorithms.sqp import TOLERANCE, HessianUpdate, LineSearch, SqpStep, Subproblem
 from refimpl.numerics.checks import Array, as_array, as_flag, as_matrix, as_number, as_vector
 from refimpl.numerics.program import Multipliers, Point
-from refimpl.solvers.constraints import given_derivative, returned
+from refimpl.solvers.domain import given_derivative, returned
 from refimpl.solvers.hessian import given_hessian, made_positive, measured_hessian
 from refimpl.solvers.program import UserProgram
 from refimpl.solvers.qp import is_positive_definite

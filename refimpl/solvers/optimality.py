@@ -1,58 +1,105 @@
 """The test of the KKT conditions behind a success of `minimize`, and behind `check_optimum`. It is ours.
 
-SQP's own test compares ∇L with f. A large constant in f, or one steep variable, lets any point pass that. So a point
-must also meet the conditions as well as a solution would whose variables were each wrong by the share `tol`. With W the
-Hessian of the Lagrangian,
+SQP's own test compares ∇L with f, or accepts a short step. But a large constant in f lets any point pass the first, and
+the BFGS matrix can be too large by any factor in a direction that no step has explored. So a point must also meet the
+conditions as well as a solution would whose variables were each wrong by the share `tol`. With W the Hessian of L,
 
     stationary       |∇ⱼL| <= tol (|gⱼ| + Σᵢ |λᵢ Aᵢⱼ| + Σₖ |Wⱼₖ| sizeₖ)        for each variable j,                (1)
     feasible         violationᵢ <= tol Σⱼ |Aᵢⱼ| sizeⱼ                          for each row i,                     (2)
     complementary    the same bound holds for |cᵢ| wherever λᵢ is not 0.                                          (3)
 
 Both sides of each line have the same unit, so no choice of units changes the outcome. The last term of (1), the
-sensitivity, is always measured: the BFGS matrix can be wrong by any factor in a direction that no step has explored.
-In a narrow valley W is so large that (1) holds on a floor that still slopes. So, unless f is as good as 0, it must be
+sensitivity, is measured. In a narrow valley it is so large that (1) holds on a floor that still slopes. So the ground
+must also be level. If the least f is 0 it never looks so, but then a short step d promises all that is left of f:
 
-    level            |∇ⱼL| sizeⱼ <= tol (|f| + Σₖ |gₖ| sizeₖ).                                                     (4)
+    level            |∇ⱼL| sizeⱼ <= tol (|f| + Σₖ |gₖ| sizeₖ),                                                     (4)
+    or zero          |f| <= 10 |φ'(0)|    and    |dⱼ| <= tol sizeⱼ.                                                (5)
+
+A B that is too large shortens d and its promise alike, so it cannot fake (5).
 """
+
+from dataclasses import replace
+from math import sqrt
 
 import numpy as np
 
-from refimpl.algorithms.sqp import FEASIBILITY, TOLERANCE, Subproblem, is_stationary, kkt_holds
+from refimpl.algorithms.sqp import FEASIBILITY, Subproblem, kkt_holds
 from refimpl.numerics.checks import EPS, Array
 from refimpl.numerics.program import Point
 from refimpl.solvers.hessian import probe_share
 from refimpl.solvers.program import UserProgram
 
-MARGIN = 100  # times SQP's tolerance, for tests that each variable must pass by itself
+MARGIN = 100  # each variable by itself may miss SQP's tolerance by this factor; (4) and (5) must beat it by as much
 ROUNDED_LEVEL = 1e-4  # the tolerance of (4) once rounding has ended all progress: f is then right to its square
 SLACK_ERROR = 1e-11  # the share of f's terms by which rounding in λ may push a variable that f does not depend on
-# A variable within VANISHING steps d of 0 may be on its way there. Its size is then the share ZERO of its scale, but at
-# most 1, since a far start is no reason for a rough answer.
-VANISHING, ZERO = 10, 1e-6
-NEARBY = 1e-3  # a measured sensitivity serves within this share of the sizes
+VANISHING = 10  # a variable within this many steps d of 0 may be on its way there
 RESOLVED = 1e-6  # noise beyond this share of f's terms, ten times that of single precision, allows no verdict
 
 
+def is_confirmed(program: UserProgram, tol: float, qp: Subproblem) -> bool:
+    """A stopping test for SQP: a short step, SQP's own test, and then (1) to (5)."""
+    loose = MARGIN * tol
+    if qp.length > loose * sqrt(len(qp.d)) or not kkt_holds(qp, tol):
+        return False
+    point, size = qp.point, sizes(qp)
+    misses = np.where(qp.multipliers, np.abs(point.c), point.violation)
+    if (misses > point.row_limits(size, FEASIBILITY * loose)).any():  # (2), (3)
+        return False
+
+    size = np.maximum(size, np.fmin(reach(qp), np.minimum(qp.size, 1)))
+    slope = np.abs(qp.residual) + (_forward_error(program, qp) if program.coarse else 0)
+    limits = stationarity_limits(point, qp.multipliers, qp.x_scale, loose)
+    balanced = (slope <= limits).all()  # (1) holds by the constraints' forces, whatever W is
+    strict = tol if balanced or program.coarse else tol / MARGIN
+    level = is_level(point, qp.residual, size, strict) and is_level(point, slope + program.of_f.errors, size, loose)
+    if not (level or _is_zero(program, qp, size, tol if program.coarse else tol / MARGIN**2)):
+        return False
+    sensitivity = np.zeros(len(size)) if balanced else _sensitivity(program, qp, size)
+    return bool((slope <= limits + loose * sensitivity).all()) and is_resolved(program, point, size, sensitivity)  # (1)
+
+
+def is_optimal_by_newton(program: UserProgram, newton: Subproblem, last: Subproblem, tol: float) -> bool:
+    """Whether a run that began with a measured Hessian had nothing left to gain, and ended on level ground or at 0."""
+    point, size = last.point, sizes(last)
+    sensitivity = np.abs(newton.B) @ size
+    if not (newton.solved and is_resolved(program, point, size, sensitivity)):
+        return False
+    gain = abs(newton.phi - newton.merit(point))
+    if -newton.slope > 10 * newton.noise and (np.abs(newton.d) > tol * sizes(newton)).any():
+        # Newton's step promised a gain. But so it does where differences show no curvature, as at a flat minimum.
+        return program.differenced and gain <= 10 * newton.noise and is_level(point, last.residual, size, tol)
+    if -10 * last.noise <= point.f <= 10 * last.noise + tol**2 * sensitivity.dot(size):  # 0, but for errors in x
+        return True
+    seen = is_level(point, program.of_f.errors, size, 1)  # or the differences could hide a fall as large as f
+    return seen and gain <= 10 * (newton.noise - newton.slope) and is_level(point, last.residual, size, ROUNDED_LEVEL)
+
+
 def sizes(qp: Subproblem) -> Array:
-    """What each variable's error is relative to. One whose right value is 0 has no size of its own."""
-    size, zero = np.abs(qp.point.x), np.minimum(ZERO * qp.x_scale, 1)
-    return np.where(size <= VANISHING * np.abs(qp.d) + EPS * qp.x_scale, np.maximum(size, zero), size)
+    """What each variable's error is relative to. One whose right value is 0 has no size of its own.
+
+    It takes the size that SQP gives it, but at most 1, since a far start is no reason for a rough answer.
+    """
+    size = np.abs(qp.point.x)
+    vanishing = size <= VANISHING * np.abs(qp.d) + EPS * qp.x_scale
+    return np.where(vanishing, np.maximum(size, np.minimum(qp.size, 1)), size)
 
 
-def stationarity_limits(point: Point, multipliers: Array, sensitivity: Array, x_scale: Array, tol: float) -> Array:
-    """The right side of (1)."""
+def reach(qp: Subproblem) -> Array:
+    """How far each variable would have to move for its curvature to change f by as much as all the terms of f."""
+    point, curvature = qp.point, qp.B.diagonal()
+    return np.sqrt((point.f_error / EPS + curvature.dot(point.x**2)) / curvature)
+
+
+def stationarity_limits(point: Point, multipliers: Array, x_scale: Array, tol: float) -> Array:
+    """The right side of (1), less its last term."""
     slopes = np.abs(point.g)
     rounding = (slopes == 0) * (SLACK_ERROR * slopes.dot(np.abs(point.x))) / x_scale
-    return tol * (slopes + np.abs(multipliers).dot(point.abs_A) + sensitivity) + rounding
+    return tol * (slopes + np.abs(multipliers).dot(point.abs_A)) + rounding
 
 
-def is_level(qp: Subproblem, residual: Array, size: Array, sensitivity: Array, tol: float) -> bool:
-    """(4), or f is no further from 0 than rounding, or errors in x within the default tolerance, would take it."""
-    point = qp.point
-    if (np.abs(residual) * size).max() <= tol * (abs(point.f) + np.abs(point.g).dot(size)):
-        return True
-    rounding = 10 * (point.f_error + np.abs(qp.multipliers).dot(point.c_error))
-    return bool(-rounding <= point.f <= TOLERANCE**2 * sensitivity.dot(size) + rounding)
+def is_level(point: Point, slope: Array | float, size: Array, tol: float) -> bool:
+    """(4)."""
+    return bool((np.abs(slope) * size).max() <= tol * (abs(point.f) + np.abs(point.g).dot(size)))
 
 
 def is_resolved(program: UserProgram, point: Point, size: Array, sensitivity: Array) -> bool:
@@ -63,72 +110,28 @@ def is_resolved(program: UserProgram, point: Point, size: Array, sensitivity: Ar
     return bool(noise <= RESOLVED * (abs(point.f) + (np.abs(point.g) + RESOLVED * sensitivity).dot(size)))
 
 
-def is_optimal_by_newton(program: UserProgram, newton: Subproblem, last: Subproblem, tol: float) -> bool:
-    """Whether a run that began with a measured Hessian had nothing left to gain, and ended on level ground.
-
-    Differences may show no curvature at a flat minimum, and so promise a gain. There (4) must hold in full.
-    """
-    point, size = last.point, sizes(last)
-    negligible = -newton.slope <= 10 * newton.noise or (np.abs(newton.d) <= tol * sizes(newton)).all()
-    gain, promised = newton.phi - newton.merit(point), -newton.slope if negligible else 0.0
-    if not (newton.solved and (negligible or program.differenced) and abs(gain) <= 10 * (newton.noise + promised)):
-        return False
-    sensitivity = np.abs(newton.B) @ size
-    level = is_level(last, last.residual, size, sensitivity, ROUNDED_LEVEL if negligible else tol)
-    return level and is_resolved(program, point, size, sensitivity)
+def _forward_error(program: UserProgram, qp: Subproblem) -> Array:
+    """The error of ∇L by forward differences, which counts against the point."""
+    point, h, general = qp.point, program.forward_steps(qp.point.x), program.layout.general
+    noise = point.f_error + np.abs(qp.multipliers[:general]).dot(point.c_error[:general])
+    truncation = 2 * h * qp.B.diagonal()  # it is h Wⱼⱼ / 2, and B only estimates W
+    held = qp.multipliers[general:].dot(point.abs_A[general:])  # a bound's multiplier takes up this much
+    return np.maximum(noise / h + truncation - held, 0)
 
 
-class ConfirmedTest:
-    """A stopping test for SQP: a short step, SQP's own test, and then (1) to (4).
+def _is_zero(program: UserProgram, qp: Subproblem, size: Array, tol: float) -> bool:
+    """(5). Forward differences tilt f, so the step is taken again without their truncation."""
+    if program.coarse:
+        untilted = replace(qp.point, g=qp.point.g - program.forward_steps(qp.point.x) * qp.B.diagonal() / 2)
+        penalties, qp = qp.penalties, Subproblem(program, untilted, qp.B, qp.active, qp.x_scale, relaxation=True)
+        qp.set_penalties(penalties)
+    return abs(qp.point.f) <= 10 * (abs(qp.slope) + qp.noise) and bool((np.abs(qp.d) <= tol * size).all())
 
-    A pass that rests on the sensitivity may leave a large gradient. With `polish`, and derivatives that are given,
-    SQP's own test is then stricter by the margin, which costs about one step.
-    """
 
-    def __init__(self, program: UserProgram, tol: float, polish: bool = True) -> None:
-        self.program, self.tol, self.polish = program, tol, polish and not program.differenced
-        self.short = MARGIN * tol * program.layout.n**0.5
-        self.measured: tuple[Array, Array] | None = None  # x, and the sensitivity there
-
-    def __call__(self, qp: Subproblem) -> bool:
-        if qp.length > self.short or not kkt_holds(qp, self.tol):
-            return False
-        point, size, tol = qp.point, sizes(qp), MARGIN * self.tol
-        if not point.is_feasible(size, FEASIBILITY * tol):  # (2)
-            return False
-        if np.count_nonzero(qp.multipliers * (np.abs(point.c) > point.row_limits(size, tol))):  # (3)
-            return False
-        if self.measured and (np.abs(point.x - self.measured[0]) > NEARBY * size).any():
-            self.measured = None
-        if not self.measured and self._is_stationary(qp, size, np.zeros(len(size))):
-            return True
-        if self.polish and not is_stationary(qp, self.tol / MARGIN):
-            return False
-        self.measured = self.measured or (point.x, self._sensitivity(qp, size))
-        return self._is_stationary(qp, size, self.measured[1])
-
-    def _is_stationary(self, qp: Subproblem, size: Array, sensitivity: Array) -> bool:
-        """(1) and (4). The error of forward differences counts against the point."""
-        program, point, residual = self.program, qp.point, np.abs(qp.residual)
-        if program.coarse:
-            h, general = program.forward_steps(point.x), program.layout.general
-            noise = point.f_error + np.abs(qp.multipliers[:general]).dot(point.c_error[:general])
-            held = qp.multipliers[general:].dot(point.abs_A[general:])  # a bound's multiplier takes up this much
-            curvature = sensitivity / (size + h) if self.measured else qp.B.diagonal()
-            truncation = 5 * h * curvature  # h Wⱼⱼ / 2, times 10 since either only estimates Wⱼⱼ
-            residual = residual + np.maximum(noise / h + truncation - held, 0)
-        limits = stationarity_limits(point, qp.multipliers, sensitivity, qp.x_scale, MARGIN * self.tol)
-        return (
-            bool((residual <= limits).all())
-            and is_level(qp, qp.residual, size, sensitivity, self.tol)
-            and (not program.coarse or is_level(qp, residual, size, sensitivity, MARGIN * self.tol))
-            and is_resolved(program, point, size, sensitivity)
-        )
-
-    def _sensitivity(self, qp: Subproblem, size: Array) -> Array:
-        """A lower bound on it, from one more gradient: move every variable downhill by a small share of its size."""
-        x, share = qp.point.x, probe_share(self.program)
-        step = -np.copysign(share * size, qp.residual)
-        near = self.program.at(np.where(self.program.layout.clip(x + step) == x + step, x + step, x - step))
-        change = np.abs(near.lagrangian_gradient(qp.multipliers) - qp.residual)
-        return change / share if near.is_finite else np.zeros(len(x))
+def _sensitivity(program: UserProgram, qp: Subproblem, size: Array) -> Array:
+    """A lower bound on it, from one more gradient: move every variable downhill by a small share of its size."""
+    x, share = qp.point.x, probe_share(program)
+    step = -np.copysign(share * size, qp.residual)
+    near = program.at(np.where(program.layout.clip(x + step) == x + step, x + step, x - step))
+    change = np.abs(near.lagrangian_gradient(qp.multipliers) - qp.residual)
+    return change / share if near.is_finite else np.zeros(len(x))

@@ -14,7 +14,7 @@ from refimpl.algorithms.sqp import Subproblem
 from refimpl.numerics.checks import Array, Mask
 from refimpl.numerics.program import Layout, Point, Program, Trial
 
-SAME = 1e-7  # in scales: the errors of finite differences move a variable this far
+SAME = 1e-5  # in scales: the errors of finite differences move a variable this far
 ASIDE = 0.01  # of its terms: how far a straight line may leave an active constraint
 REACHES = [10.0**k for k in range(-3, 31)]  # in scales: a start of 1 may be meant for a value of 6e23
 CLEAR, PLAIN = 100, 1e8  # times the noise: a change that is surely real, and one that finite differences can follow
@@ -53,22 +53,20 @@ def lower_point(program: Program, qp: Subproblem, path: list[Trial]) -> Point | 
 
 
 def _doubtful_lines(path: Array, free: Mask, flat: bool) -> list[Array]:
-    """In scales: each unmoved variable alone, all together (for a product such as x y), and in turn up and down.
+    """In scales: each unmoved variable alone, and two of each set of twins apart. More twins would behave alike.
 
-    Of the variables that moved as twins, the first two move apart. More of them would behave alike.
+    A product such as x y falls only if both move, so all these lines are also taken together, and in turn up and down.
     """
     unmoved = flat | (path.max(axis=0) - path.min(axis=0) <= SAME)
-    lines = list(np.eye(len(free))[free & unmoved])
-    if len(lines) > 1:
-        lines += [np.sum(lines, axis=0), (-1.0) ** np.arange(len(lines)) @ lines]
+    units = np.diag(np.where(unmoved, 1, np.copysign(1, path[-1])))
+    lines = list(units[free & unmoved])
     (moved,) = (free & ~unmoved).nonzero()
     travel = np.abs(path[:, moved]).sum(axis=0) / len(path)
     order = travel.argsort(kind="stable")
-    (twins,) = (travel[order[1:]] - travel[order[:-1]] <= SAME).nonzero()
-    if twins.size:
-        pair, apart = moved[order[twins[0] : twins[0] + 2]], np.zeros(len(free))
-        apart[pair] = np.copysign(1, path[-1, pair]) * [1, -1]
-        lines.append(apart)
+    twins = (travel[order[1:]] - travel[order[:-1]] <= SAME).nonzero()[0].tolist()
+    lines += [units[moved[order[k]]] - units[moved[order[k + 1]]] for k in twins if k - 1 not in twins]
+    if len(lines) > 1:
+        lines += [np.sum(lines, axis=0), (-1.0) ** np.arange(len(lines)) @ lines]
     return lines
 
 

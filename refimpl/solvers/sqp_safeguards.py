@@ -11,6 +11,7 @@ horizon             A run that goes on for ever is stopped, and is UNBOUNDED if 
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from refimpl.numerics.checks import Array
 from refimpl.numerics.program import Point, Trial, typical_scales
 from refimpl.numerics.steps import Status
 from refimpl.solvers.hessian import made_positive, measured_hessian
-from refimpl.solvers.optimality import ROUNDED_LEVEL, ConfirmedTest, is_optimal_by_newton, sizes
+from refimpl.solvers.optimality import ROUNDED_LEVEL, is_confirmed, is_optimal_by_newton, sizes
 from refimpl.solvers.program import UserProgram
 from refimpl.solvers.saddles import lower_point
 from refimpl.solvers.steps import budget
@@ -66,7 +67,9 @@ def safeguarded_steps(
     for restarts in range(MAX_RESTARTS + 1):
         given: dict[str, Any] = {"hessian": start.hessian, "x_scale": start.x_scale}
         given["patience"] = IDLE + (0 if program.coarse else len(point.x) // 4)  # a restart costs n gradients
-        for step in sqp_steps(program, start.point, is_solution=ConfirmedTest(program, tol), **given, **settings):
+        for step in sqp_steps(
+            program, start.point, is_solution=partial(is_confirmed, program, tol), **given, **settings
+        ):
             qp = step.subproblem
             if step.iteration == 0:
                 first = qp
@@ -100,8 +103,6 @@ def _outcome(
         return Status.UNBOUNDED
     if step.status in (Status.CONVERGED, Status.NOT_FINITE):
         return step.status
-    if not program.differenced and ConfirmedTest(program, tol, polish=False)(qp):
-        return Status.CONVERGED
 
     was_coarse = program.coarse
     if not newton:
@@ -146,7 +147,7 @@ def _has_run_off(program: UserProgram, step: SqpStep, origin: Trial) -> bool:
         return True
     if not (point.f < origin.f and np.abs(point.x).max() > far * max(np.abs(origin.x).max(), 1)):
         return False
-    slope = float((np.abs(qp.residual) + program.g_error) @ np.abs(point.x))
+    slope = float((np.abs(qp.residual) + program.of_f.errors) @ np.abs(point.x))
     falling = not program.coarse and point.f < -far * abs(origin.f) and slope > -ROUNDED_LEVEL * point.f
     return (step.status is None or falling) and point.is_feasible(sizes(qp), ROUNDED_LEVEL)
 

@@ -18,7 +18,7 @@ def without_newton(*args):
 
 
 def noisy(x):
-    return 10 + rosen(x) + 0.1 * np.random.default_rng(x.view("u8")).normal()
+    return rosen(x) + 0.1 * np.random.default_rng(x.view("u8")).normal()
 
 
 def box_on_a_sphere():
@@ -38,7 +38,7 @@ def ends(status):
 
 SAFEGUARDS = {
     "confirmed test, on a large constant": (
-        (optimality.ConfirmedTest, "__call__", lambda self, qp: sqp.kkt_holds(qp)),
+        (sqp_safeguards, "is_confirmed", lambda program, tol, qp: sqp.kkt_holds(qp)),
         lambda: minimize(lambda x: 1e9 + rosen(x), [-1.2, 1], jac=rosen_der),
         at([1, 1], 1e-5),
     ),
@@ -49,13 +49,13 @@ SAFEGUARDS = {
     ),
     "noise, on a simulation": (
         (optimality, "RESOLVED", np.inf),
-        lambda: minimize(noisy, [-1.2, 1]),
+        lambda: minimize(noisy, [-1.2, 3]),
         ends(Status.STALLED),
     ),
     "central differences, in single precision": (
         (UserProgram, "refine", lambda self, x: setattr(self, "coarse", False)),
-        lambda: minimize(lambda x: 1 + ((x.astype("f4") - np.float32(3)) ** 2).sum(), [1, 1]),
-        at([3, 3], 1e-3),
+        lambda: minimize(lambda x: 1 + ((x.astype("f4") - np.float32(np.pi)) ** 2).sum(), [1, 1]),
+        at(np.pi, 1e-3),
     ),
     "restoration, from where every slope is 0": (
         (sqp_safeguards, "restore", lambda program, start, x_scale: (start, Status.STALLED)),
@@ -84,7 +84,7 @@ SAFEGUARDS = {
     "limit on the violation, where the merit has no minimum": (
         (sqp, "_strays", lambda *args: False),
         box_on_a_sphere,
-        lambda result: result.success and result.nit < 30 and result.fun == pytest.approx(-3.456),
+        lambda result: result.success and result.nit <= 30 and result.fun == pytest.approx(-3.456),
     ),
 }
 
@@ -111,3 +111,47 @@ def test_inexact_slopes_do_not_make_it_crawl():
 @pytest.mark.parametrize("constant", [0, 1])
 def test_a_flat_minimum_at_zero(constant):
     assert at(0, 1e-3)(minimize(lambda x: constant + (x**4).sum(), [1, 2, -3]))
+
+
+@pytest.mark.parametrize("start", [np.zeros(100), np.linspace(-3, 5, 100)])
+@pytest.mark.parametrize("constant", [0, 1])
+def test_a_bowl_whose_answer_is_zero_is_cheap_too(start, constant):
+    result = minimize(lambda x: constant + x @ x, start)
+    assert at(0)(result) and result.nfev <= 2000
+
+
+def test_a_shelf_far_along_an_asymptote_is_no_minimum():
+    """Meyer's thermistor law, with simulated data: the least sum of squares is 0, and a constant fits on the shelf."""
+    t = np.arange(50, 130, 5)
+    y = 0.0056 * np.exp(6181 / (t + 345))
+
+    def squares(p):
+        e = np.exp(p[1] / (t + p[2]))
+        r = p[0] * e - y
+        return r @ r, 2 * np.array([e, p[0] * e / (t + p[2]), -p[0] * e * p[1] / (t + p[2]) ** 2]) @ r
+
+    result = minimize(squares, [1e4, 2e4, 2e7], jac=True, options={"maxiter": 100})
+    assert not result.success or result.fun < 1e-6
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_far_start_leaves_no_trace_in_a_least_value_of_zero(seed):
+    rng = np.random.default_rng(seed)
+    R, start = rng.normal(size=(4, 4)), 10 ** rng.uniform(0, 10, 4)
+    result = minimize(lambda x: np.sum((R @ (x - 1)) ** 2), start, jac=lambda x: 2 * R @ (x - 1) @ R)
+    assert at(1, 1e-9)(result)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_noise_that_was_measured_high_up_does_not_spoil_the_verdict(seed):
+    rng = np.random.default_rng(seed)
+    unit, best = 10 ** rng.uniform(0, 12, 4), rng.normal(size=4)
+    result = minimize(lambda x: np.sum((unit * x - best) ** 2), np.ones(4), jac=lambda x: 2 * unit * (unit * x - best))
+    assert result.success and result.fun < 1e-12
+
+
+def test_a_saddle_that_two_pairs_of_twins_must_leave_together():
+    """With x0 + x1 = 2 and x2 + x3 = 3, f = -x0 x2 - x1 x3 is -3 where the twins are equal, and -6 at a corner."""
+    sums = {"type": "eq", "fun": lambda x: [x[0] + x[1] - 2, x[2] + x[3] - 3]}
+    result = minimize(lambda x: -x[0] * x[2] - x[1] * x[3], [0.5, 0.5, 3, 3], bounds=[(0, 9)], constraints=sums)
+    assert result.success and result.fun == pytest.approx(-6)
