@@ -82,7 +82,7 @@ class Subproblem:
         layout, errors = program.layout, (program.jacobian_error, 2 * point.c_error)
         for xi in RELAXATIONS if relaxation else RELAXATIONS[:1]:
             c = point.c if xi == 1 else np.where(point.violation > 0, xi * point.c, point.c)
-            solved, d, active, lam = solve_from_guess(B, point.g, point.A, -c, layout.equalities, guess, *errors)  # (2)
+            solved, active, d, lam = solve_from_guess(B, point.g, point.A, -c, layout.equalities, guess, *errors)  # (2)
             if solved:
                 break
         layout.end_on_bounds(point.x, d, active)

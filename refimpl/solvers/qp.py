@@ -1,13 +1,12 @@
 """`solve_qp`: the call form around the method of `numerics/qp.py`."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from refimpl.numerics.checks import Array, as_array, as_matrix, as_vector, box_from_pairs
+from refimpl.numerics.checks import Array, Indices, as_array, as_matrix, as_vector, box_from_pairs
 from refimpl.numerics.exchange import exchange
 from refimpl.numerics.program import Layout, Multipliers
 from refimpl.numerics.qp import ROUNDING, SOLVED, QpStep, qp_steps
@@ -71,38 +70,30 @@ def solve_qp(
     layout = Layout(len(b_eq), len(b_ineq), *box_from_pairs(bounds, n))
     A = np.vstack([A_eq, A_ineq, layout.bound_normals])
     b = np.concatenate([b_eq, b_ineq, layout.sign * layout.limit])
-    infinite = np.isinf(b)
-    if infinite.any():  # 0 >= -1 always holds, and 0 >= 1 never does
-        A[infinite], b[infinite] = 0, np.sign(b[infinite])
     if not is_positive_definite(H):
         raise ValueError("H must be positive definite; `minimize` solves problems where it is not")
-    steps = qp_steps(H, g, A, b, len(b_eq), range(len(b_eq))) if trace else _from_a_guess(H, g, A, b, layout)
-    last, kept = finish(steps, trace)
+    rows, found = np.arange(len(b_eq)), None
+    if not trace:
+        rows, found = _guessed(H, g, A, b, layout)
+    last, kept = finish([found] if found else qp_steps(H, g, A, b, len(b_eq), rows.tolist()), trace)
     fun = float(last.x @ (H @ last.x / 2 + g))
     return QpResult.of(last, kept, fun=fun, multipliers=layout.split(last.multipliers))
 
 
-def _from_a_guess(H: Array, g: Array, A: Array, b: Array, layout: Layout) -> Iterator[QpStep]:
-    """The answer of `exchange` if it meets every row to rounding, and otherwise the dual method from its guess."""
-    error_in_b = np.zeros(len(b))
-    rows, x, u = exchange(H, g, A, b, layout.equalities, np.arange(layout.equalities), error_in_b, ROUNDING)
-    if x is not None:
-        layout.end_on_bounds(np.zeros(len(x)), x, rows)
-        shortfall = b - A @ x
-        shortfall[rows] = np.abs(shortfall[rows])
-        if (shortfall <= ROUNDING * (np.abs(A) @ np.abs(x))).all():
-            multipliers, active = np.bincount(rows, u, len(b)).astype(float), tuple(rows.tolist())
-            yield QpStep(
-                iteration=0,
-                x=x,
-                nfev=0,
-                active=active,
-                multipliers=multipliers,
-                status=Status.CONVERGED,
-                message=SOLVED,
-            )
-            return
-    yield from qp_steps(H, g, A, b, layout.equalities, rows.tolist())
+@np.errstate(all="ignore")
+def _guessed(H: Array, g: Array, A: Array, b: Array, layout: Layout) -> tuple[Indices, QpStep | None]:
+    """The active set that `exchange` guesses, and its answer if that meets every row to rounding."""
+    rows, answer = exchange(H, g, A, b, layout.equalities, np.arange(layout.equalities), np.zeros(len(b)), ROUNDING)
+    if not answer:
+        return rows, None
+    x, u = answer
+    layout.end_on_bounds(np.zeros(len(x)), x, rows)
+    shortfall = b - A @ x
+    shortfall[rows] = np.abs(shortfall[rows])
+    if not (shortfall <= ROUNDING * (np.abs(A) @ np.abs(x))).all():
+        return rows, None
+    active = tuple(rows.tolist())
+    return rows, QpStep(iteration=0, x=x, nfev=0, active=active, multipliers=u, status=Status.CONVERGED, message=SOLVED)
 
 
 def is_positive_definite(H: Array, margin: float = ROUNDING) -> bool:
@@ -115,21 +106,16 @@ def is_positive_definite(H: Array, margin: float = ROUNDING) -> bool:
 
 
 def _rows(A: ArrayLike | None, b: ArrayLike | None, n: int, kind: str) -> tuple[Array, Array]:
+    """An infinite limit becomes the row 0 >= -1, which always holds, or 0 >= 1, which never does."""
     if (A is None) != (b is None):
         raise ValueError(f"A_{kind} and b_{kind} must be given together")
-    matrix = np.atleast_2d(as_array([] if A is None else A, f"A_{kind}"))
-    levels = np.atleast_1d(_limits([] if b is None else b, f"b_{kind}"))
-    if matrix.size == levels.size == 0:
+    if A is None or np.size(A) == np.size(b) == 0:
         return np.empty((0, n)), np.empty(0)
-    if levels.ndim != 1 or matrix.shape != (len(levels), n):
-        shapes = f"their shapes are {matrix.shape} and {levels.shape}"
+    matrix, b = np.atleast_2d(as_array(A, f"A_{kind}")), np.atleast_1d(b)
+    infinite = (b == np.inf) | (b == -np.inf)
+    if b.ndim != 1 or matrix.shape != (len(b), n):
+        shapes = f"their shapes are {matrix.shape} and {b.shape}"
         raise ValueError(f"A_{kind} needs {n} columns and a row for each number in the vector b_{kind}, but {shapes}")
-    return matrix, levels
-
-
-def _limits(values: Any, name: str) -> Array:
-    """Real numbers or infinities."""
-    values = np.asarray(values)
-    infinite = np.isinf(values) if values.dtype.kind == "f" else np.False_
-    as_array(np.where(infinite, 0, values) if infinite.any() else values, name)
-    return values.astype(float)
+    if infinite.any():
+        matrix, b = matrix * ~infinite[:, None], np.where(infinite, np.sign(b), b)
+    return matrix, as_array(b, f"b_{kind}")

@@ -53,7 +53,7 @@ def rows():
         for n, bar in bars.items():
             problem, size = change(program(n)), f"{n} variables, {n // 2 + 1} constraints"
             yield race(name, size, partial(refimpl.minimize, **problem), {"SLSQP": partial(slsqp, **problem)}, bar)
-    for n, m, bar in (10, 10, None), (100, 100, 0.5), (100, 300, None), (300, 300, 0.5):
+    for n, m, bar in (10, 10, None), (100, 100, 0.5), (100, 300, 0.5), (300, 300, 0.5):
         ours, by_quadprog, by_daqp = quadratic(n, m)
         yield race("solve_qp", f"{n} variables, {m} constraints", ours, {"quadprog": by_quadprog}, bar)
         yield race("solve_qp", f"{n} variables, {m} constraints", ours, {"DAQP": by_daqp})
