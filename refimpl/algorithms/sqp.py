@@ -191,15 +191,13 @@ def sqp_steps(
     exact_hessian: Callable[[Point, Subproblem], Array] | None = None,
     line_search: LineSearch = backtrack,
     is_solution: Callable[[Subproblem], bool] = kkt_holds,
-    patience: int = IDLE,
     watchdog: bool = True,
     relaxation: bool = True,
 ) -> Iterator[SqpStep]:
     """Yield a record for each iterate from `point` on. To resume from a record, pass on its B, μ and scales.
 
     `exact_hessian` takes the place of the update: it gives a positive definite B from the new point and the last QP.
-    `is_solution` is the stopping test, and `patience` the number of idle steps that make a stall.
-    Trial points may overflow, so consume the records under `np.errstate(all="ignore")`.
+    `is_solution` is the stopping test. Trial points may overflow, so consume the records with NumPy's warnings off.
 
     >>> def values(x):  # f, and the one inequality x1 + x2 - 2 >= 0
     ...     return x @ x, [x.sum() - 2]
@@ -214,7 +212,7 @@ def sqp_steps(
     B = first_hessian(point, x_scale) if hessian is None else np.array(hessian, dtype=float)
     mu = np.zeros(len(point.c)) if penalties is None else penalties
     active = np.arange(program.layout.equalities)
-    guard, idle = Watchdog(program, line_search, watchdog), IdleCount(patience)
+    guard, idle = Watchdog(program, line_search, watchdog), IdleCount()
     move = Move(point, 0.0, "start")
     for k in count():
         qp = Subproblem(program, point, B, active, x_scale, relaxation)  # (2)
@@ -257,8 +255,7 @@ class Move(NamedTuple):
 class IdleCount:
     """Counts the steps that change φ by no more than rounding. Full ones still gain digits while they get shorter."""
 
-    def __init__(self, patience: int) -> None:
-        self.patience, self.steps, self.shortest, self.is_over = patience, 0, inf, False
+    steps, shortest, is_over = 0, inf, False
 
     def count(self, qp: Subproblem, move: Move) -> None:
         cancellation = 4 * EPS * qp.B.diagonal().dot(move.point.x**2)  # of terms of f, near a minimum
@@ -267,7 +264,7 @@ class IdleCount:
             self.steps += 1
         else:
             self.steps, self.shortest = 0, qp.length
-        self.is_over = bool(idle and move.alpha < 1) or self.steps >= self.patience
+        self.is_over = bool(idle and move.alpha < 1) or self.steps >= IDLE
 
 
 class Watchdog:

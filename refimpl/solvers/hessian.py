@@ -7,11 +7,14 @@ import numpy as np
 
 from refimpl.algorithms.sqp import Subproblem, first_hessian
 from refimpl.numerics.checks import EPS, Array
+from refimpl.numerics.differences import forward_points
 from refimpl.numerics.program import Point
 from refimpl.solvers.domain import returned
 from refimpl.solvers.program import UserProgram
 
 PROBE_EXACT, PROBE_DIFFERENCED = 1e-6, 1e-4  # relative steps: about the square root of each kind of gradient's error
+GROWTHS = 1000.0 ** np.arange(8)  # of a step that shows nothing: x may be far below the scale on which it matters
+FLAT = 1e-6  # of the first B: the curvature of a variable that shows none, so that it takes a long step
 LEAST_EIGENVALUE = 1e-10  # of a B with a unit diagonal: far enough above rounding for the QP
 STIFFENINGS = (0.0, 0.1, 10.0, 1000.0)  # the values of ρ in `made_positive`, in the order tried
 
@@ -26,17 +29,15 @@ def measured_hessian(program: UserProgram, point: Point, multipliers: Array, siz
     x, residual, W = point.x, point.lagrangian_gradient(multipliers), np.zeros((len(point.x), len(point.x)))
     forces = np.abs(multipliers) @ point.abs_A
     noise = 10 * (program.of_f.errors + EPS * np.abs(point.g) + (EPS + program.jacobian_error / 100) * forces)
-    for j, unit in enumerate(np.eye(len(x))):
-        above, below = program.layout.upper[j] - x[j], x[j] - program.layout.lower[j]
-        h = probe_share(program) * (size[j] or 1e-6)
-        while above + below > 0:
-            near = program.at(x + (h if above >= min(h, below) else -h) * unit)
+    steps = probe_share(program) * np.where(size, size, 1e-6)
+    for j, unit in enumerate(np.eye(len(x), dtype=bool)):
+        for growth in GROWTHS:
+            near = program.at(np.where(unit, forward_points(x, growth * steps, program.bounds), x))
             if not near.is_finite or near.x[j] == x[j]:
                 break
             change = near.lagrangian_gradient(multipliers) - residual
             W[:, j] = np.where(np.abs(change) > noise + 10 * program.of_f.errors, change, 0) / (near.x[j] - x[j])
-            h *= 1000  # a variable may be far smaller than the scale on which it matters
-            if W[j, j] or h > min(max(above, below), 0.01 * max(size[j], 1.0)):
+            if W[j, j] or 1000 * growth * steps[j] > 0.01 * max(size[j], 1.0):
                 break
     return np.where(np.abs(W) < np.abs(W.T), W, W.T)  # of two estimates, the more cautious
 
@@ -57,13 +58,9 @@ def made_positive(W: Array, point: Point, qp: Subproblem) -> Array:
     """A positive definite B that gives the step of W if it can (Nocedal and Wright 2006).
 
     At a minimum, W is positive only along the active rows N. Adding ρ NᵀN makes it so everywhere, and leaves the step
-    as it is. Where no ρ will do, the negative eigenvalues change sign. A variable without curvature gets enough to
-    take a step that shows in f.
+    as it is. Where no ρ will do, the negative eigenvalues change sign. A variable without curvature gets a little.
     """
-    slope = np.abs(point.lagrangian_gradient(qp.multipliers))
-    slope *= slope > 1e-9 * (np.abs(qp.multipliers) @ point.abs_A)  # or it is what rounding left of the forces
-    reach = np.maximum(qp.x_scale, np.where(slope > 0, 1e-3 * abs(point.f) / slope, 0))
-    flat = np.where(slope > 0, slope / reach, 1e-6 * first_hessian(point, qp.x_scale).diagonal())
+    flat = FLAT * first_hessian(point, qp.x_scale).diagonal()
     scale = np.sqrt(np.where(W.diagonal() != 0, np.abs(W.diagonal()), flat))
     W = (W + W.T) / 2 / scale / scale[:, None] + np.diag(W.diagonal() == 0)
     if not np.isfinite(W).all():

@@ -115,8 +115,7 @@ def _forward_error(program: UserProgram, qp: Subproblem) -> Array:
     point, h, general = qp.point, program.forward_steps(qp.point.x), program.layout.general
     noise = point.f_error + np.abs(qp.multipliers[:general]).dot(point.c_error[:general])
     truncation = 2 * h * qp.B.diagonal()  # it is h Wⱼⱼ / 2, and B only estimates W
-    held = qp.multipliers[general:].dot(point.abs_A[general:])  # a bound's multiplier takes up this much
-    return np.maximum(noise / h + truncation - held, 0)
+    return noise / h + truncation
 
 
 def _is_zero(program: UserProgram, qp: Subproblem, size: Array, tol: float) -> bool:

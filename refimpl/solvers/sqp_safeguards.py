@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from refimpl.algorithms import sqp
-from refimpl.algorithms.sqp import IDLE, TOLERANCE, SqpStep, Subproblem, sqp_steps
+from refimpl.algorithms.sqp import TOLERANCE, SqpStep, Subproblem, sqp_steps
 from refimpl.numerics.checks import Array
 from refimpl.numerics.program import Point, Trial, typical_scales
 from refimpl.numerics.steps import Status
@@ -65,11 +65,8 @@ def safeguarded_steps(
     start, horizon = Start("start", point, hessian, x_scale), HORIZON * max(x_scale.max(), 1)
     path: list[Trial] = []
     for restarts in range(MAX_RESTARTS + 1):
-        given: dict[str, Any] = {"hessian": start.hessian, "x_scale": start.x_scale}
-        given["patience"] = IDLE + (0 if program.coarse else len(point.x) // 4)  # a restart costs n gradients
-        for step in sqp_steps(
-            program, start.point, is_solution=partial(is_confirmed, program, tol), **given, **settings
-        ):
+        given: dict[str, Any] = {"hessian": start.hessian, "x_scale": start.x_scale, **settings}
+        for step in sqp_steps(program, start.point, is_solution=partial(is_confirmed, program, tol), **given):
             qp = step.subproblem
             if step.iteration == 0:
                 first = qp
@@ -111,8 +108,7 @@ def _outcome(
     if not point.is_finite:
         return Status.NOT_FINITE
     if was_coarse and step.status:
-        learnt = len(path) > 3  # or else B and the scales rest on the first differences, which may have seen nothing
-        return Start("restart", point, qp.B, qp.x_scale) if learnt else Start("restart", point)
+        return Start("restart", point, qp.B, qp.x_scale)
 
     size = sizes(qp)
     if not point.is_feasible(size, tol):
@@ -127,17 +123,8 @@ def _outcome(
     if newton and newton.phi - newton.merit(point) <= 10 * newton.noise:
         beyond = program.trial(point.x + qp.d / max(1, 1000 * qp.length))  # a short way along d
         return Status.STALLED if np.isfinite(beyond.f + beyond.c.sum()) else Status.NOT_FINITE
-    return _newton_restart(program, point, qp, path)
-
-
-def _newton_restart(program: UserProgram, point: Point, qp: Subproblem, path: list[Trial]) -> Start:
-    """With the measured Hessian. A scale that was only a guess shrinks to what the path and the curvature suggest."""
-    size = sizes(qp)
     W = measured_hessian(program, point, qp.multipliers, size * (point.x != 0))
-    B = made_positive(W, point, qp)
-    reach = np.abs([each.x for each in path]).max(axis=0)
-    reach += np.sqrt((abs(point.f) + B.diagonal() @ size**2) / B.diagonal())
-    return Start("restart", point, B, np.minimum(qp.x_scale, reach), is_newton=True)
+    return Start("restart", point, made_positive(W, point, qp), qp.x_scale, is_newton=True)
 
 
 def _has_run_off(program: UserProgram, step: SqpStep, origin: Trial) -> bool:

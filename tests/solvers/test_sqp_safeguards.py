@@ -49,8 +49,8 @@ SAFEGUARDS = {
     ),
     "noise, on a simulation": (
         (optimality, "RESOLVED", np.inf),
-        lambda: minimize(noisy, [-1.2, 3]),
-        ends(Status.STALLED),
+        lambda: [minimize(noisy, [-1.2, x1]) for x1 in range(1, 7)],
+        lambda results: all(map(ends(Status.STALLED), results)),
     ),
     "central differences, in single precision": (
         (UserProgram, "refine", lambda self, x: setattr(self, "coarse", False)),
