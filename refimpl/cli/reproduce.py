@@ -16,7 +16,8 @@ from refimpl.numerics.checks import as_count
 from refimpl.tables.table import Table
 
 STUDIES = ("creep", "marine-uhpc", "fibre-scc", "strength-development")
-LONGEST = "marine-uhpc"  # its splits are shared among the workers; each other study goes whole to one of them
+# These share their splits among the workers. Of all four, only the longest does, and each other goes whole to one.
+LONGEST, SHARING = "marine-uhpc", ("marine-uhpc", "fibre-scc")
 FIGURES, ELSEWHERE = "figures", "refimpl-out"
 COLUMNS = ("target", *COLUMN_OPTIONS)
 
@@ -41,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
     table = None if arguments.data is None else table_from(arguments, arguments.data)
     options = {name: getattr(arguments, name) for name in (*COLUMNS, "seed", "quick")}
     *others, last = sorted(_chosen(arguments), key=lambda name: name == LONGEST)
-    with workers(arguments.jobs if last == LONGEST else 1) as pool:
+    with workers(arguments.jobs if last in SHARING else 1) as pool:
         if pool is None:
             for name in *others, last:
                 print(_reproduce(name, out, table, options), flush=True)

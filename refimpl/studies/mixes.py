@@ -1,6 +1,8 @@
 """What the marine and the fibre study share: usable rows, inputs encoded from training rows, and comparisons."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from refimpl.evaluation.cross_validation import HeldOut, lead
 from refimpl.evaluation.splits import Split, group_splits
 from refimpl.fitting.dataset import LEAST_ROWS, Dataset
 from refimpl.fitting.trial import encode
+from refimpl.fitting.workers import run_tasks
 from refimpl.models.encoding import Encoding, Lookup
 from refimpl.numerics.checks import Array, Indices, Mask, quoted
 from refimpl.studies.study import Request
@@ -73,6 +76,16 @@ def repeated_splits(data: Dataset, most: int, request: Request) -> list[Split]:
     """The folds, dealt up to `most` times. A large table needs fewer deals for a steady score, and each costs more."""
     repeats = 1 if request.quick else int(np.clip(REPEATED_CELLS // data.X.size, 1, most))
     return group_splits(data.groups, FOLDS, repeats, request.rng)
+
+
+def run_splits(request: Request, tasks: Sequence[Callable[[], Any]]) -> list[Any]:
+    """The result of each split's task. They may run in any order, and in other processes."""
+
+    def finished(done: int, total: int) -> None:
+        if done % FOLDS == 0 or total <= 2 * FOLDS:
+            request.progress(f"split {done} of {total}")
+
+    return run_tasks(request.executor, finished, tasks)
 
 
 def split_losses(held_out: HeldOut) -> Array:

@@ -88,7 +88,8 @@ def test_a_users_table_gives_a_page(command, study, figures):
     assert len(list(Path("here", study).glob("*.png"))) == html.count("<img") == figures
 
 
-def test_two_processes_write_the_same_page(command):
+@pytest.mark.parametrize("study", reproduce.SHARING)
+def test_two_processes_write_the_same_page(command, study):
     for jobs in "12":
-        assert command("reproduce", "marine-uhpc", "--quick", "--jobs", jobs, "--out", jobs).code == 0
-    assert Path("1/marine-uhpc/index.html").read_bytes() == Path("2/marine-uhpc/index.html").read_bytes()
+        assert command("reproduce", study, "--quick", "--jobs", jobs, "--out", jobs).code == 0
+    assert Path("1", study, "index.html").read_bytes() == Path("2", study, "index.html").read_bytes()

@@ -36,14 +36,14 @@ def test_the_regressions_are_scikit_learns(study, name, degree, terms):
         np.testing.assert_allclose(P, oracle.fit(X[training], Y[training]).predict(X), atol=1e-6)
     r2 = r2_score(Y, oracle.fit(X, Y).predict(X), multioutput="raw_values")
     f = r2 / terms / ((1 - r2) / (103 - terms - 1))
-    assert study.significance[name].f == pytest.approx(f)
-    assert study.significance[name].p == pytest.approx(fisher.sf(f, terms, 103 - terms - 1), rel=1e-4, abs=0)
+    assert study.regressions[name].f_statistic_ == pytest.approx(f)
+    assert study.regressions[name].p_value_ == pytest.approx(fisher.sf(f, terms, 103 - terms - 1), rel=1e-4, abs=0)
 
 
 def test_the_cost_of_the_reduction_is_scikit_learns(study):
     (training, test), X, Y = study.splits[0], study.data.X, study.data.Y
     oracle = make_pipeline(StandardScaler(), PCA(5), LinearRegression()).fit(X[training], Y[training])
-    assert study.reduced.predicted[: len(test)] == pytest.approx(oracle.predict(X[test]))
+    assert study.held_out(DAMPED, marine_uhpc.REDUCED).predicted[: len(test)] == pytest.approx(oracle.predict(X[test]))
     assert study.contributions[:5] == pytest.approx(oracle[1].explained_variance_ratio_)
 
 

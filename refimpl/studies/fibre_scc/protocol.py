@@ -8,6 +8,7 @@ times. Its data is not printed: the 28-day rows of Yeh's table stand in. docs/pa
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ from refimpl.metrics import mse, rmse
 from refimpl.models.maps import Chain
 from refimpl.models.sugeno import Size
 from refimpl.numerics.checks import Array, Indices
-from refimpl.studies.mixes import FOLDS, feature_names, r2_gain, repeated_splits, stand_in_table, study_data
+from refimpl.studies.mixes import feature_names, r2_gain, repeated_splits, run_splits, stand_in_table, study_data
 from refimpl.studies.study import Request, Study
 from refimpl.tables.read import read_table
 
@@ -136,11 +137,15 @@ def run(table: Any = None, **options: Any) -> FibreStudy:
         widths[width] = train_networks(data, parts, TRAINER, width, seeds[:runs])
 
     splits, epochs = repeated_splits(data, REPEATS, request), QUICK_EPOCHS if quick else ANFIS_EPOCHS
-    compared = _compare(data, splits, seeds, epochs, request)
+    tasks = [partial(_one_split, data, seeds, epochs, split, with_validation(data, split, rng)) for split in splits]
+    predictions, swings = zip(*run_splits(request, tasks), strict=True)
+    held_out = {name: HeldOut.collect(data.Y, splits, [each[name] for each in predictions]) for name in predictions[0]}
+    compared = splits, held_out, np.array(swings)
+
     anfis = train_anfis(data, splits[0], epochs, trace=True)
     surfaces = _surfaces(data, anfis, [table[name].name for name in request.inputs or ()])
     levels = sensitivity(data, trainers[TRAINER].fit)
-    return FibreStudy(stand_in, quick, data, features, trainers, widths, anfis, surfaces, levels, splits, *compared)
+    return FibreStudy(stand_in, quick, data, features, trainers, widths, anfis, surfaces, levels, *compared)
 
 
 def with_validation(data: Dataset, split: Split, rng: np.random.Generator) -> Parts:
@@ -193,26 +198,20 @@ def sensitivity(data: Dataset, fit: Fit) -> list[Curve]:
     return five_levels(fit.predict, data.X, data.categorical)
 
 
-def _compare(
-    data: Dataset, splits: list[Split], seeds: Sequence[int], epochs: int, request: Request
-) -> tuple[dict[str, HeldOut], Array]:
-    """The paper's two models and two yardsticks on the same test rows, and each network's sensitivity."""
-    predictions: dict[str, list[Array]] = {name: [] for name in (NETWORK, ANFIS, HYBRID, LINEAR)}
-    swings = []
-    for k, split in enumerate(splits):
-        if k % FOLDS == 0 or len(splits) <= 2 * FOLDS:
-            request.progress(f"the network and ANFIS, split {k + 1} of {len(splits)}")
-        network = train_networks(data, with_validation(data, split, request.rng), TRAINER, HIDDEN, seeds).fit
-        models: dict[str, Fit | Chain] = {
-            NETWORK: network,
-            ANFIS: train_anfis(data, split, epochs),
-            HYBRID: fit_learner(make_learner("anfis", seeds[0]), data, split[0]),
-            LINEAR: fit_learner(Ridge(0, standardise=True), data, split[0]),
-        }
-        for name, model in models.items():
-            predictions[name].append(model.predict(data.X[split[1]]))
-        swings.append([curve.swing[0] for curve in sensitivity(data, network)])
-    return {name: HeldOut.collect(data.Y, splits, each) for name, each in predictions.items()}, np.array(swings)
+def _one_split(
+    data: Dataset, seeds: Sequence[int], epochs: int, split: Split, parts: Parts
+) -> tuple[dict[str, Array], list[float]]:
+    """The paper's two models and two yardsticks on the same test rows, and the network's sensitivity."""
+    training, test = split
+    network = train_networks(data, parts, TRAINER, HIDDEN, seeds).fit
+    models: dict[str, Fit | Chain] = {
+        NETWORK: network,
+        ANFIS: train_anfis(data, split, epochs),
+        HYBRID: fit_learner(make_learner("anfis", seeds[0]), data, training),
+        LINEAR: fit_learner(Ridge(0, standardise=True), data, training),
+    }
+    predictions = {name: model.predict(data.X[test]) for name, model in models.items()}
+    return predictions, [curve.swing[0] for curve in sensitivity(data, network)]
 
 
 def _surfaces(data: Dataset, anfis: GridFit, named: Sequence[str]) -> list[Surface]:

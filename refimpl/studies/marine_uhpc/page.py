@@ -6,13 +6,14 @@ from matplotlib.ticker import MaxNLocator
 
 from refimpl import metrics
 from refimpl.concrete.packing import MODULUS
+from refimpl.estimators.ridge import LeastSquaresFit
 from refimpl.evaluation.cross_validation import NOISE
 from refimpl.fitting.verdict import label
 from refimpl.reporting.page import Page
 from refimpl.reporting.plots import wrapped
 from refimpl.reporting.style import BLACK, BLUE, GREY, VERMILION, drawing, logarithmic
 from refimpl.studies.marine_uhpc import protocol as study
-from refimpl.studies.marine_uhpc.protocol import DAMPED, DESCENT, MODELS, NETWORKS, TRAINERS, MarineStudy
+from refimpl.studies.marine_uhpc.protocol import DAMPED, DESCENT, NETWORKS, TRAINERS, MarineStudy
 from refimpl.studies.pages import YOUR_TABLE, describe_data, dots, judged, legend_below, parity_by_part, spread
 
 # R² of compressive, flexural and splitting strength, abrasion and chloride diffusion. The text prints four values of
@@ -111,7 +112,7 @@ def _ranking(page: Page, result: MarineStudy) -> None:
         "Each dot on the right is one split, a bar is the median, and an arrow is off the scale.",
         "ranking",
     )
-    linear, reduced = 1 - result.held_out(DAMPED, "linear").losses().mean(), 1 - result.reduced.losses().mean()
+    linear, reduced = (1 - result.held_out(DAMPED, name).losses().mean() for name in ("linear", study.REDUCED))
     page.paragraph(
         "PCA drops the directions in which the inputs vary least, whether or not the outputs depend on them. Linear "
         f"regression shows what that alone does here: its mean test R² goes from {linear:.2f} on all inputs to "
@@ -120,7 +121,7 @@ def _ranking(page: Page, result: MarineStudy) -> None:
 
 
 def _draw_ranking(result: MarineStudy) -> Figure:
-    models = list(result.predictions[DAMPED])
+    models = result.models
     with drawing(1, 3, (3.6, 3.3), sharex=True, sharey=True) as (figure, (paper, *ours)):
         published = [np.mean(PUBLISHED_R2[name]) for name in models]
         paper.scatter(published, range(len(models)), color=VERMILION, marker="D")
@@ -144,8 +145,7 @@ def _statistics(page: Page, result: MarineStudy) -> None:
         rows = [
             (f"{name}, {SHORT[trainer]}" if name in NETWORKS else name, *_scores(result, trainer, name, k))
             for trainer in TRAINERS
-            for name in (MODELS if trainer == DAMPED else NETWORKS)
-            if name not in result.left_out
+            for name in (result.models if trainer == DAMPED else NETWORKS)
         ]
         page.table((label(target), *header), rows)
     page.paragraph(
@@ -154,7 +154,7 @@ def _statistics(page: Page, result: MarineStudy) -> None:
     )
     page.table(
         ("F test", "independent terms", *(target.name for target in result.data.targets)),
-        [(name, test.terms, *_f_cells(test, len(result.data.targets))) for name, test in result.significance.items()],
+        [(name, fit.rank_, *_f_cells(fit, len(result.data.targets))) for name, fit in result.regressions.items()],
         "One fit to all rows. The paper's linear F values, for its five outputs, are 45.6, 31.7, 26, 19.5 and 6.13.",
     )
     page.figure(
@@ -169,14 +169,14 @@ def _scores(result: MarineStudy, trainer: str, name: str, k: int) -> list[str]:
     return [spread(values[:, k]) for values in scores]
 
 
-def _f_cells(test: study.Significance, outputs: int) -> list[str]:
-    if test.f is None or test.p is None:
+def _f_cells(fit: LeastSquaresFit, outputs: int) -> list[str]:
+    if fit.f_statistic_ is None or fit.p_value_ is None:
         return ["too few rows"] * outputs
-    return [f"F = {f:.4g}, p = {p:.1g}" for f, p in zip(test.f, test.p, strict=True)]
+    return [f"F = {f:.4g}, p = {p:.1g}" for f, p in zip(fit.f_statistic_, fit.p_value_, strict=True)]
 
 
 def _draw_indices(result: MarineStudy) -> Figure:
-    models, targets = list(result.predictions[DAMPED]), result.data.targets
+    models, targets = result.models, result.data.targets
     columns = {"MAE": metrics.mae, "MSE": metrics.mse, "RMSE": metrics.rmse, "R²": metrics.r2}
     with drawing(len(targets), 4, (2.7, 1.7 + 0.9 / len(targets)), squeeze=False, sharey=True) as (figure, grid):
         for panels, (name, metric) in zip(grid.T, columns.items(), strict=True):
@@ -201,13 +201,13 @@ def _first_split(page: Page, result: MarineStudy) -> None:
 
 
 def _draw_parity(result: MarineStudy) -> Figure:
-    predictions, targets = result.predictions[DAMPED], result.data.targets
+    models, targets = result.models, result.data.targets
     parts = dict(zip(("training", "test"), result.splits[0], strict=True))
     size, shared = (2.2, 2.1 + 0.9 / len(targets)), dict(sharex="row", sharey="row", squeeze=False)
-    with drawing(len(targets), len(predictions), size, **shared) as (figure, grid):
+    with drawing(len(targets), len(models), size, **shared) as (figure, grid):
         for k, (panels, target, y) in enumerate(zip(grid, targets, result.data.Y.T, strict=True)):
-            for axes, (name, P) in zip(panels, predictions.items(), strict=True):
-                parity_by_part(axes, y, P[0, :, k], parts)
+            for axes, name in zip(panels, models, strict=True):
+                parity_by_part(axes, y, result.predictions[DAMPED][name][0, :, k], parts)
                 axes.set(title=name if k == 0 else "", xlabel="measured")
                 axes.set_ylim(y.min() - np.ptp(y) / 2, y.max() + np.ptp(y) / 2)
             panels[0].set_ylabel(wrapped(f"predicted {label(target)}", 20, 3))

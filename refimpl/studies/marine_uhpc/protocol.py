@@ -23,26 +23,18 @@ from refimpl.estimators.pca_bp import PcaBP
 from refimpl.estimators.quadratic import Quadratic
 from refimpl.estimators.ridge import Ridge
 from refimpl.estimators.scaling import to_range
-from refimpl.evaluation.cross_validation import HeldOut
+from refimpl.evaluation.cross_validation import HeldOut, fit_copy
 from refimpl.evaluation.splits import Split
 from refimpl.fitting.dataset import Dataset
 from refimpl.fitting.trial import encode
-from refimpl.fitting.workers import run_tasks
 from refimpl.numerics.checks import Array, Indices
-from refimpl.studies.mixes import (
-    FOLDS,
-    feature_names,
-    r2_gain,
-    repeated_splits,
-    split_losses,
-    stand_in_table,
-    study_data,
-)
+from refimpl.studies import mixes
 from refimpl.studies.study import Request, Study
 from refimpl.tables.read import read_table
 
 NETWORKS = ("T-BP", "PCA-BP", "GA-BP")  # from worst to best, by the paper
-MODELS = ("linear", "quadratic", *NETWORKS)
+REGRESSIONS: dict[str, Ridge | Quadratic] = {"linear": Ridge(0, standardise=True), "quadratic": Quadratic()}
+REDUCED = "linear, on the components that PCA-BP keeps"  # shows what the reduction alone costs
 DAMPED, DESCENT = "Levenberg-Marquardt", "gradient descent"
 TRAINERS: dict[str, dict[str, Any]] = {
     DAMPED: dict(trainer="trainlm"),  # the toolbox's default, which ignores the paper's learning rate
@@ -66,32 +58,26 @@ SIZES = np.geomspace(1e-4, 10, 51)  # mm; the paper's aggregate ends at 10
 BINDER = {"cement": 7, "silica fume": 2, "fly ash": 1}  # by mass (Section 2)
 
 
-@dataclass(frozen=True, eq=False)
-class Significance:
-    """A regression's F test on all rows, with one value for each output."""
-
-    terms: int  # independent ones, the intercept apart
-    f: Array | None  # None if the fit leaves no degree of freedom
-    p: Array | None
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class MarineStudy(Study):
     data: Dataset
     splits: list[Split]
     predictions: dict[str, dict[str, Array]]  # by trainer and model: splits by rows by outputs, training rows included
     left_out: dict[str, str]  # model: reason
-    significance: dict[str, Significance]
+    regressions: dict[str, Ridge | Quadratic]  # fitted to all rows, for their F tests
     contributions: Array  # each principal component's share of the variance, in the first split's training rows
-    reduced: HeldOut  # linear regression on the components that PCA-BP keeps: what the reduction alone costs
     evolution: Array  # generations by (best, mean) training MSE of the scaled outputs, in the first split
     gradings: dict[str, Array]  # simulated, at SIZES
     blends: dict[str, Blend]
 
     @property
+    def models(self) -> list[str]:
+        return [*self.regressions, *NETWORKS]
+
+    @property
     def features(self) -> int:
         """The networks' inputs in the first split."""
-        return len(feature_names(self.data, encode(self.data, self.splits[0][0])))
+        return len(mixes.feature_names(self.data, encode(self.data, self.splits[0][0])))
 
     @property
     def components(self) -> int:
@@ -108,10 +94,10 @@ class MarineStudy(Study):
         return HeldOut.collect(self.data.Y, [(rows, rows)] * len(self.splits), list(self.predictions[trainer][model]))
 
     def losses(self, trainer: str, model: str) -> Array:
-        return split_losses(self.held_out(trainer, model))
+        return mixes.split_losses(self.held_out(trainer, model))
 
     def gain(self, trainer: str, model: str, over: str) -> tuple[float, float]:
-        return r2_gain(self.held_out(trainer, model), self.held_out(trainer, over), self.data.groups)
+        return mixes.r2_gain(self.held_out(trainer, model), self.held_out(trainer, over), self.data.groups)
 
     def splits_in_order(self, trainer: str, models: Sequence[str] = NETWORKS) -> int:
         """In how many splits each of these models beats the one before it."""
@@ -123,27 +109,46 @@ def run(table: Any = None, **options: Any) -> MarineStudy:
     """The options are those of `Request`. `quick` deals the folds once and cuts training short."""
     request, stand_in = Request(**options), table is None
     if stand_in:
-        table, request.target = stand_in_table("slump"), request.target or EXAMPLES["slump"]
-    data = study_data(read_table(table), request)
+        table, request.target = mixes.stand_in_table("slump"), request.target or EXAMPLES["slump"]
+    data = mixes.study_data(read_table(table), request)
     if len(data.targets) > MAX_OUTPUTS:
         raise ValueError(f"this study takes at most {MAX_OUTPUTS} targets, not {len(data.targets)}")
-    splits = repeated_splits(data, REPEATS, request)
+    splits = mixes.repeated_splits(data, REPEATS, request)
     seeds = request.rng.integers(2**32, size=len(splits)).tolist()
     epochs = QUICK_EPOCHS if request.quick else EPOCHS
-    regressions, significance, left_out = _regressions(data, splits)
-
-    def finished(done: int, total: int) -> None:
-        if done % FOLDS == 0 or total <= 2 * FOLDS:
-            request.progress(f"split {done} of {total}")
-
-    tasks = [partial(_networks, data, epochs, split, seed) for split, seed in zip(splits, seeds, strict=True)]
-    runs = run_tasks(request.executor, finished, tasks)
+    regressions, left_out = _regressions(data)
+    tasks = [partial(_one_split, data, [*regressions], epochs, *each) for each in zip(splits, seeds, strict=True)]
+    runs = mixes.run_splits(request, tasks)
     predictions = {
-        trainer: regressions | {name: np.array([one[trainer, name] for one in runs]) for name in NETWORKS}
+        trainer: {name: np.array([one[trainer][name] for one in runs]) for name in runs[0][trainer]}
         for trainer in TRAINERS
     }
-    fitted = predictions, left_out, significance, *_first_stages(data, splits, seeds[0])
+    fitted = predictions, left_out, regressions, *_first_stages(data, splits[0][0], seeds[0])
     return MarineStudy(stand_in, request.quick, data, splits, *fitted, *simulated_packing())
+
+
+def _regressions(data: Dataset) -> tuple[dict[str, Ridge | Quadratic], dict[str, str]]:
+    """Each fitted to all rows, or the reason for leaving it out: a quadratic in many inputs is too large."""
+    X, fitted, left_out = encode(data, np.arange(len(data.X))).predict(data.X), {}, {}
+    for name, estimator in REGRESSIONS.items():
+        try:
+            fitted[name] = fit_copy(estimator, X, data.Y)
+        except ValueError as error:
+            left_out[name] = str(error)
+    return fitted, left_out
+
+
+def _one_split(data: Dataset, regressions: list[str], epochs: int, split: Split, seed: int) -> dict[str, dict]:
+    """Every row as each model predicts it after training on this split, by trainer and model."""
+    training, _ = split
+    X, Y = encode(data, training).predict(data.X), data.Y[training]
+    direct = {name: fit_copy(REGRESSIONS[name], X[training], Y).predict(X) for name in regressions}
+    scores = PCA(components_kept(*X[training].shape), standardise=True).fit(X[training]).transform(X)
+    direct[REDUCED] = Ridge(0).fit(scores[training], Y).predict(scores)
+    return {
+        trainer: direct | {name: fit_network(name, trainer, data, training, seed, epochs)[1] for name in NETWORKS}
+        for trainer in TRAINERS
+    }
 
 
 def fit_network(
@@ -158,15 +163,6 @@ def fit_network(
     network = kind(HIDDEN, random_state=seed, trace=trace, **settings)
     network.fit(X[training], scaling.predict(data.Y[training]), data.groups[training])
     return network, scaling.inverse().predict(network.predict(X))
-
-
-def _networks(data: Dataset, epochs: int, split: Split, seed: int) -> dict[tuple[str, str], Array]:
-    """Every row as each network predicts it after training on this split, by trainer and name."""
-    return {
-        (trainer, name): fit_network(name, trainer, data, split[0], seed, epochs)[1]
-        for trainer in TRAINERS
-        for name in NETWORKS
-    }
 
 
 def components_kept(rows: int, features: int) -> int:
@@ -186,36 +182,8 @@ def simulated_packing() -> tuple[dict[str, Array], dict[str, Blend]]:
     }
 
 
-def _regressions(
-    data: Dataset, splits: list[Split]
-) -> tuple[dict[str, Array], dict[str, Significance], dict[str, str]]:
-    """Predictions, F tests, and the reason for leaving a model out: a quadratic in many inputs is too large."""
-    predictions, significance, left_out = {}, {}, {}
-    estimators: dict[str, Ridge | Quadratic] = {"linear": Ridge(0, standardise=True), "quadratic": Quadratic()}
-
-    def fit(estimator: Ridge | Quadratic, rows: Indices) -> Array:
-        X = encode(data, rows).predict(data.X)
-        return estimator.fit(X[rows], data.Y[rows]).predict(X)
-
-    for name, estimator in estimators.items():
-        try:
-            fit(estimator, np.arange(len(data.X)))
-            test = Significance(estimator.rank_, estimator.f_statistic_, estimator.p_value_)
-            predictions[name], significance[name] = np.array([fit(estimator, rows) for rows, _ in splits]), test
-        except ValueError as error:
-            left_out[name] = str(error)
-    return predictions, significance, left_out
-
-
-def _first_stages(data: Dataset, splits: list[Split], seed: int) -> tuple[Array, HeldOut, Array]:
+def _first_stages(data: Dataset, training: Indices, seed: int) -> tuple[Array, Array]:
     """What PCA and the genetic algorithm hand to the network."""
-    reduced = []
-    for training, test in splits:
-        X = encode(data, training).predict(data.X)
-        scores = PCA(components_kept(*X[training].shape), standardise=True).fit(X[training]).transform(X)
-        reduced.append(Ridge(0).fit(scores[training], data.Y[training]).predict(scores[test]))
-    training = splits[0][0]
     pca = PCA(standardise=True).fit(encode(data, training).predict(data.X[training]))
     search = fit_network("GA-BP", DAMPED, data, training, seed, epochs=0, trace=True)[0].genetic_
-    evolution = np.array([[step.cost, step.costs.mean()] for step in search.steps])
-    return pca.explained_variance_ratio_, HeldOut.collect(data.Y, splits, reduced), evolution
+    return pca.explained_variance_ratio_, np.array([[step.cost, step.costs.mean()] for step in search.steps])
