@@ -7,23 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from refimpl.algorithms.genetic import CHILDREN_A_PARENT, Crossover, Generation, Mutation, Selection
+from refimpl.algorithms.genetic import CHILDREN_A_PARENT, Crossover, Generation, Mutation, Selection, arex_size
 from refimpl.numerics.checks import Array, Seed, as_count, as_flag, as_rng, choose, quoted
 from refimpl.solvers.genetic_operators import CROSSOVERS, classic
 from refimpl.solvers.genetic_problem import Problem
-from refimpl.solvers.genetic_restarts import (
-    CLASSIC_SIZE,
-    MAX_AREX_VARIABLES,
-    arex_size,
-    in_generations,
-    with_restarts,
-)
-from refimpl.solvers.genetic_verdict import judged
+from refimpl.solvers.genetic_safeguards import CLASSIC_SIZE, MAX_AREX_VARIABLES, in_generations, judged, with_restarts
 from refimpl.solvers.steps import Result, finish, with_callback
 
 CLASSIC_GENERATIONS = 500
 EVALUATIONS = 10_000  # for each variable, as in the CEC competitions
-MAX_GENES = 20_000_000  # individuals times variables; a generation then takes about 1.5 GB
 SCIPY_TOLERANCE = 0.01  # differential evolution's default, which defines the `convergence` that a callback is given
 
 
@@ -122,9 +114,13 @@ def genetic(
     given = {name: value for name, value in operators.items() if value is not None}
     size = None if population is None else as_count(population, "population", least=2)
     length = None if generations is None else as_count(generations, "generations", least=0)
-    search = _by_arex if uses_arex(problem.n, size, given) else _by_classic
-    steps = _with_verdict(problem, search(problem, size, length, initial, given))
-    last, kept = finish(with_callback(steps, callback, _for_callback), trace)
+    if uses_arex(problem.n, size, given):
+        steps = _by_arex(problem, size, length, initial)
+    else:
+        scheme = classic(problem.low, problem.high, size or CLASSIC_SIZE, **given)
+        first = problem.population(scheme.size, initial)
+        steps = problem.evolve(first, scheme, CLASSIC_GENERATIONS if length is None else length)
+    last, kept = finish(with_callback(_with_verdict(problem, steps), callback, _for_callback), trace)
 
     X, costs = last.population.copy(), last.costs.copy()
     if np.any(X[0] != last.x):
@@ -151,29 +147,13 @@ def uses_arex(n: int, size: int | None, operators: dict[str, Any]) -> bool:
     return True
 
 
-def _by_classic(
-    problem: Problem, size: int | None, generations: int | None, initial: Any, operators: dict[str, Any]
-) -> Iterator[Generation]:
-    scheme = classic(problem.low, problem.high, size or CLASSIC_SIZE, **operators)
-    first = _first_population(problem, scheme.size, initial)
-    return problem.evolve(first, scheme, CLASSIC_GENERATIONS if generations is None else generations)
-
-
-def _by_arex(
-    problem: Problem, size: int | None, generations: int | None, initial: Any, operators: dict[str, Any]
-) -> Iterator[Generation]:
+def _by_arex(problem: Problem, size: int | None, generations: int | None, initial: Any) -> Iterator[Generation]:
     first_size = size or arex_size(problem.n)
     a_generation = size or max(first_size, CLASSIC_SIZE)
     if generations is None:
         generations = max(EVALUATIONS * problem.n // a_generation, CLASSIC_GENERATIONS)
-    runs = with_restarts(problem, _first_population(problem, first_size, initial), first_size, size is not None)
+    runs = with_restarts(problem, problem.population(first_size, initial), first_size, size is not None)
     return in_generations(runs, a_generation, generations)
-
-
-def _first_population(problem: Problem, size: int, initial: Any) -> Array:
-    if size * problem.n > MAX_GENES:
-        raise ValueError(f"population times variables is {size * problem.n:,}, but the limit is {MAX_GENES:,}")
-    return problem.population(size, initial)
 
 
 def _with_verdict(problem: Problem, steps: Iterator[Generation]) -> Iterator[Generation]:

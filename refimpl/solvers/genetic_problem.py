@@ -11,6 +11,7 @@ from refimpl.numerics.checks import EPS, Array, Mask, as_array, as_matrix, box_f
 from refimpl.solvers.constraints import Constraints
 from refimpl.solvers.domain import or_nan, real_or_nan
 
+MAX_GENES = 20_000_000  # individuals times variables; a generation then takes about 1.5 GB
 SAMPLE = 30  # random points, of which the third nearest to meeting a constraint shows its scale
 EQUALITY_TOLERANCE = 1e-11  # as a share of that scale: some hundreds of times its rounding error
 LOOSEST_EQUALITY = 1e-6  # in the constraint's own units, as SLSQP's default; very wide bounds inflate the scale
@@ -57,6 +58,8 @@ class Problem:
 
     def population(self, size: int, initial: Any = None) -> Array:
         """The individuals given, and enough random ones to make `size`."""
+        if size * self.n > MAX_GENES:
+            raise ValueError(f"population times variables is {size * self.n:,}, but the limit is {MAX_GENES:,}")
         given = np.empty((0, self.n)) if initial is None else as_matrix(np.atleast_2d(initial), "initial")
         if given.shape[1] != self.n:
             raise ValueError(f"initial has {given.shape[1]} columns, but there are {self.n} variables")

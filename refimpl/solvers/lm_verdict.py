@@ -62,7 +62,7 @@ def judge_by_profiles(problem: Problem, model: Linearisation, start: Array, fit:
     held = _undetermined(model, size)
     found = profiles(problem, model, held, size, fit)
     pressed = ~model.movable & (model.lengths > model.error) | ~problem.unfixed
-    rank = np.count_nonzero(model.movable) - len(found.suspects)
+    rank = int(model.movable.sum()) - len(found.suspects)
     if found.lower is not None or (found.suspects and not _is_generic(rank, problem, model, start, pressed)):
         message = (
             f"No minimum was found. Parameters {sorted(found.suspects)} have lost their effect on a plateau, or are "
