@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from refimpl.cli.main import note
-from refimpl.concrete.design.api import design, sweep
+from refimpl.concrete.design.api import MAX_LEVELS, design, sweep
 from refimpl.concrete.design.limits import NUMBER
-from refimpl.concrete.design.mix import CLOSE
-from refimpl.concrete.design.sweep import MAX_LEVELS
+from refimpl.concrete.design.rules import CLOSE
 from refimpl.concrete.design.text import design_text, sweep_text
 from refimpl.tables.files import write_files
 

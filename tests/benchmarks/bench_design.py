@@ -7,7 +7,7 @@ from scipy.optimize import differential_evolution
 
 import refimpl
 from refimpl.concrete.design.api import sweep
-from refimpl.concrete.design.mix import pose
+from refimpl.concrete.design.request import pose
 from refimpl.concrete.design.search import Search
 from refimpl.data import example_path
 from tests.benchmarks.design_check import CO2

@@ -1,20 +1,18 @@
 """`design` and `sweep` from Python. `refimpl design` is a thin shell over them."""
 
-import os
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from refimpl.concrete.design import mix as mix_design
-from refimpl.concrete.design import sweep as mix_sweep
-from refimpl.concrete.design.ingredients import count_known, read_amounts, read_totals
-from refimpl.concrete.design.problem import TOTAL, Problem
+from refimpl.concrete.design.mix import Design, Sweep, solve, solve_levels
+from refimpl.concrete.design.request import pose, requirements
+from refimpl.concrete.design.rules import CLOSE
 from refimpl.fitting.model_file import as_predictor
-from refimpl.fitting.predictor import Predictor
 from refimpl.numerics.checks import as_vector
+
+MAX_LEVELS = 100
 
 
 def design(
@@ -28,10 +26,10 @@ def design(
     factor: str | None = None,
     densities: Any = None,
     volume: float | None = None,
-    distance: float = mix_design.CLOSE,
+    distance: float = CLOSE,
     margin: bool = True,
     seed: int = 0,
-) -> mix_design.Design:
+) -> Design:
     """The mix of least cost or CO2, or of the best target, that meets the requirements: a candidate for a trial batch.
 
     Parameters
@@ -64,10 +62,10 @@ def design(
     Design
         Without `.success`, `.mix` is None, and `.message` and `.reachable` say what can be had.
     """
+    model = as_predictor(model)
     with threadpool_limits(1):
-        limits = {"densities": densities, "volume": volume, "distance": distance, "margin": margin}
-        pose = _poser(model, minimize, require, fix, maximize, factors, factor, **limits)
-        return mix_design.design(pose(), seed)
+        problem = pose(model, minimize, require, fix, maximize, factors, factor, densities, volume, distance, margin)
+        return solve(problem, seed)
 
 
 def sweep(
@@ -80,51 +78,12 @@ def sweep(
     *,
     seed: int = 0,
     **options: Any,
-) -> mix_sweep.Sweep:
+) -> Sweep:
     """One design for each level of a requirement that lacks its number, such as "strength>=". See `design`."""
+    predictor, texts = as_predictor(model), requirements(require)
+    rising = sorted(set(as_vector(levels, "levels").tolist()))
+    if len(rising) > MAX_LEVELS:
+        raise ValueError(f"a sweep may have {MAX_LEVELS} levels, not {len(rising)}")
     with threadpool_limits(1):
-        pose = _poser(model, minimize, require, fix, **options)
-        return mix_sweep.sweep(lambda level: pose(f"{swept}{level!r}"), as_vector(levels, "levels").tolist(), seed)
-
-
-def _poser(
-    model: Any,
-    minimize: Any,
-    require: Any,
-    fix: Any,
-    maximize: Any = None,
-    factors: Any = None,
-    factor: str | None = None,
-    densities: Any = None,
-    **options: Any,
-) -> Callable[..., Problem]:
-    """Read the files once. What is returned poses the problem, with any further requirements."""
-    texts = [require] if isinstance(require, str) else require
-    if not isinstance(texts, Sequence) or not all(isinstance(text, str) for text in texts):
-        raise ValueError(f"require must be a text such as 'strength>=50', or a list of them, not {require!r}")
-    if not isinstance(fix, Mapping | None):
-        raise ValueError(f"fix must be a dictionary such as {{'age': 28}}, not {fix!r}")
-    predictor = as_predictor(model)
-    names = [v.name for v in (*predictor.inputs, *predictor.constants)]
-    if (minimize is None) == (maximize is None):
-        raise ValueError("give one of --minimize and --maximize")
-    if maximize is not None:
-        options["goal"] = str(maximize), 1
-    elif factors is not None or (isinstance(minimize, str) and _is_target(minimize, predictor)):
-        options["goal"] = str(minimize), -1
-    else:
-        factors = minimize
-    if factors is None and TOTAL not in names and any(re.search(rf"\b{TOTAL} *[<>=≤≥]", text) for text in texts):
-        raise ValueError("a limit on the total needs each ingredient's factor; give --factors")
-    if factors is not None:
-        options["totals"] = read_totals(factors, names)
-        factors = read_amounts(factors, names, "factor", factor)
-    densities = None if densities is None else read_amounts(densities, names, "density")
-    return lambda *more: mix_design.pose(predictor, factors, [*texts, *more], fix or {}, densities, **options)
-
-
-def _is_target(name: str, predictor: Predictor) -> bool:
-    """A file comes first. A word without a suffix is a target, perhaps misspelt."""
-    return not os.path.exists(name) and (
-        "." not in name or count_known([name], [v.name for v in predictor.targets]) > 0
-    )
+        problems = {x: pose(predictor, minimize, [*texts, f"{swept}{x!r}"], fix, **options) for x in rising}
+        return solve_levels(problems, seed)

@@ -1,6 +1,7 @@
 """A table with one number for each ingredient, such as its price, its CO2 or its density."""
 
 import os
+import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -9,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from refimpl.concrete.design.limits import find_column
 from refimpl.numerics.checks import quoted
 from refimpl.tables.read import read_table
-from refimpl.tables.table import Table, name_rows
+from refimpl.tables.table import Table, find_column, name_rows
+
+TABLE_OPTION = re.compile(r"(;|, or)[^;,]*--(header|missing|delimiter|last-row).*")  # advice that `design` cannot take
 
 
 def read_amounts(source: Any, inputs: Sequence[str], what: str, column: str | None = None) -> dict[str, float]:
@@ -23,8 +25,8 @@ def read_amounts(source: Any, inputs: Sequence[str], what: str, column: str | No
     >>> read_amounts({"material": ["Cement", "water"], "price": [0.11, 0]}, ["cement", "water"], "factor")
     {'Cement': 0.11, 'water': 0.0}
     """
-    table = read_table(source)
     try:
+        table = read_table(source)
         names, numbers = _pairs(table, inputs, what, column)
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             raise ValueError(f"{quoted(twice)} is listed twice")
@@ -32,10 +34,10 @@ def read_amounts(source: Any, inputs: Sequence[str], what: str, column: str | No
             raise ValueError(f"{quoted(blank)} has no number; give one, or leave the ingredient out")
     except ValueError as error:
         where = os.fspath(source) if isinstance(source, str | os.PathLike) else f"the {what} table"
-        raise ValueError(f"{where}: {error}") from None
+        raise ValueError(f"{where}: {TABLE_OPTION.sub('', str(error)).removeprefix(f'{where}: ')}") from None
     for note in table.notes:
         if not note.startswith("found no header"):
-            warnings.warn(f"in the {what} table, {note}", stacklevel=3)
+            warnings.warn(f"in the {what} table, {TABLE_OPTION.sub('', note)}", stacklevel=3)
     return dict(zip(names, numbers, strict=True))
 
 
@@ -79,11 +81,10 @@ def _pairs(table: Table, inputs: Sequence[str], what: str, column: str | None) -
 
 
 def count_known(names: Sequence[str], inputs: Sequence[str]) -> int:
+    """How many of the first names mean an input."""
     count = 0
     for name in set(names[: 2 * len(inputs)]):
-        try:
+        with suppress(ValueError):
             find_column(name, inputs)
-        except ValueError:
-            continue
-        count += 1
+            count += 1
     return count

@@ -7,7 +7,7 @@
                   distance(x) <= a share of that at which `predict` calls a mix far, or of 2 deviations if less    (4)
 
 An optimiser seeks out the places where a model errs in its favour. (3) and (4) keep it where the interval was
-calibrated, and (1) pays for the error that is left. problem.py poses this, and search.py solves it.
+calibrated, and (1) pays for the error that is left. request.py and rules.py pose this, and search.py solves it.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,15 +17,13 @@ from typing import Any
 import numpy as np
 
 from refimpl.concrete.design.limits import Limit
-from refimpl.concrete.design.problem import TOTAL, Amounts, Problem, shown
+from refimpl.concrete.design.problem import Problem, coded, shown
 from refimpl.concrete.design.search import Found, Search
-from refimpl.fitting.predictor import Predictor
-from refimpl.numerics.checks import Array, as_count, as_flag, as_number
+from refimpl.numerics.checks import Array, as_count
+from refimpl.tables.units import with_unit
 
-CLOSE = 0.5  # the share in (4)
 NEAREST = 3  # tested mixes shown
 STARTS, REACH_STARTS = 24, 9  # of SQP: for a design, and for the best value that a limit can reach
-MAX_LIMITS = 100
 
 Mix = dict[str, float | str | None]
 
@@ -50,43 +48,20 @@ class Design:
     notes: list[str]
 
 
-def pose(
-    predictor: Predictor,
-    factors: Amounts | None,
-    require: Sequence[str],
-    fix: Mapping[str, Any],
-    densities: Amounts | None = None,
-    volume: float | None = None,
-    distance: float = CLOSE,
-    margin: bool = True,
-    goal: tuple[str, int] | None = None,
-    totals: Mapping[str, Amounts] | None = None,
-) -> Problem:
-    """`goal` is a target and a sense, to pursue in place of the total. Requirements may name further `totals`."""
-    problem = Problem(predictor, as_flag(margin, "margin"))
-    if goal:
-        problem.aim(*goal)
-    if factors is not None:
-        problem.price(factors)
-        totals = {**(totals or {}), TOTAL: factors}
-    problem.fix(fix)
-    problem.require(require, totals or {})
-    if len(problem.asked) > MAX_LIMITS:
-        raise ValueError(f"there are {len(problem.asked)} requirements; the limit is {MAX_LIMITS}")
-    if not goal and not any(map(problem.is_on_target, problem.asked)):
-        example = f"{predictor.targets[0].name}>={np.nanmedian(predictor.tested_targets[:, 0]):.2g}"
-        raise ValueError(f'give a requirement on a target, such as --require "{example}"')
-    if densities is not None:
-        problem.fill(densities, 1.0 if volume is None else as_number(volume, "volume", low=0))
-    elif volume is not None:
-        raise ValueError("--volume needs --densities")
-    problem.follow_roles()
-    problem.stay_close(as_number(distance, "distance", 0.01, 100))
-    return problem
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """Designs for several levels of one requirement: what each further MPa costs."""
+
+    name: str  # of what is swept, with its unit if the table gave one
+    sense: int  # 1 for lower limits and -1 for upper ones
+    levels: list[float]  # in rising order
+    designs: list[Design]  # one for each level
+    tested_values: Array  # of the tested rows that have the fixed values and meet the other requirements
+    tested_objectives: Array
 
 
-def design(problem: Problem, seed: int = 0, hints: Sequence[Array] = ()) -> Design:
-    """Solve what `pose` returned, starting also from any mixes in `hints`. `refimpl.design` does both, from files."""
+def solve(problem: Problem, seed: int = 0, hints: Sequence[Array] = ()) -> Design:
+    """The search also starts from any mixes in `hints`."""
     search = Search(problem, problem.limits, problem.goal)
     found = search.run(as_count(seed, "seed", least=0), STARTS, hints)
     reached = dict(_reach(problem, seed)) if found.broken else {}
@@ -94,10 +69,32 @@ def design(problem: Problem, seed: int = 0, hints: Sequence[Array] = ()) -> Desi
         found = search.run(seed, 0, met)  # close to the best that can be reached, few mixes meet the limits
     if found.broken:
         found = next(iter(reached.values()), found)
-        return _answer(
-            problem, found, "unreachable", [_reachable(problem, *key, each) for key, each in reached.items()]
-        )
+        reachable = [_reachable(problem, *key, each) for key, each in reached.items()]
+        return _answer(problem, found, "unreachable", reachable)
     return _answer(problem, found, "converged" if found.converged else "not converged", [])
+
+
+def solve_levels(problems: Mapping[float, Problem], seed: int = 0) -> Sweep:
+    """The problems differ in the level of their last requirement, which rises.
+
+    The strictest level is solved first. Its design meets the next one too and is a start there, so that a local
+    minimum does not make the easier requirement look dearer.
+    """
+    levels = list(problems)
+    first = problems[levels[0]]
+    *others, swept = first.asked
+    designs, hints = {}, list[Array]()
+    for level in levels[:: -1 if swept.sense > 0 else 1]:
+        designs[level] = solve(problems[level], seed, hints)
+        if mix := designs[level].mix:
+            hints = [np.array([coded(v, mix[v.name]) for v in first.inputs])]
+    objectives = first.tested_objectives(others)
+    with np.errstate(all="ignore"):
+        values = swept.value(first.tested)
+    known = np.isfinite(objectives + values)
+    variable = (*first.inputs, *first.predictor.targets)[min(swept.columns)]
+    name = with_unit(variable.name, variable.unit) if swept.plain else swept.name
+    return Sweep(name, swept.sense, levels, [designs[level] for level in levels], values[known], objectives[known])
 
 
 def _reach(problem: Problem, seed: int) -> Iterator[tuple[tuple[Limit, bool], Found]]:
@@ -191,7 +188,7 @@ def _predicted(problem: Problem, x: Array) -> dict[str, dict[str, float]]:
 def _binding(problem: Problem, found: Found) -> Iterator[dict[str, Any]]:
     sign = -problem.goal.sense if problem.goal else 1  # the search minimises
     for limit, price in found.prices.items():
-        source = "required" if limit in problem.asked or limit.name == "volume" else "tested mixes"
+        source = "required" if limit in problem.asked or limit is problem.volume else "tested mixes"
         yield {"constraint": str(limit), "source": source, "shadow_price": sign * price}
     for (j, sense), price in found.bound_prices.items():
         level = (problem.low if sense > 0 else problem.high)[j]

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from refimpl.concrete.design.sweep import Sweep
+from refimpl.concrete.design.mix import Sweep
 from refimpl.reporting.style import BLUE, GREY, VERMILION, drawing
 
 POINTS = 3000  # tested rows drawn

@@ -81,11 +81,11 @@ class Search:
 
     def __init__(self, problem: Problem, limits: Sequence[Limit], goal: Limit | None = None) -> None:
         self.problem, self.limits, self.goal = problem, limits, goal
-        self.numbers = [j for j in problem.free if not problem.inputs[j].categories]
+        self.numbers = problem.free_numbers
         self.labels = [j for j in problem.free if problem.inputs[j].categories]
         self.combinations = np.unique(problem.tested[:, self.labels], axis=0)
         self.typical = np.nanmedian(problem.tested[:, self.numbers], axis=0)
-        self.base = np.array([problem.fixed.get(j, low) for j, low in enumerate(problem.low)])
+        self.base = problem.base_mix()
         self.low, self.high = problem.low[self.numbers], problem.high[self.numbers]
         self.equal = np.array([not limit.sense for limit in limits], dtype=bool)
         self.scales = np.array([self._scale(goal), *map(self._scale, limits)])

@@ -3,8 +3,7 @@
 from textwrap import fill
 from typing import Any
 
-from refimpl.concrete.design.mix import Design
-from refimpl.concrete.design.sweep import Sweep
+from refimpl.concrete.design.mix import Design, Sweep
 from refimpl.reporting.text import cell_text, text_table
 
 WIDTH = 110

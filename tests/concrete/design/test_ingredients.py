@@ -51,3 +51,8 @@ def test_a_named_column(tmp_path):
 def test_refusals(tmp_path, text, message):
     with pytest.raises(ValueError, match=message):
         read(tmp_path, text)
+
+
+def test_a_refusal_advises_no_option_that_design_lacks():
+    with pytest.raises(ValueError, match="correct or empty such cells$"):
+        read_amounts({"material": ["cement", "slag", "water"], "price": ["1", "2", "free"]}, ["cement"], "factor")

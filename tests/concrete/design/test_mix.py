@@ -11,6 +11,7 @@ import refimpl
 from refimpl.concrete.design import mix as mix_design
 from refimpl.concrete.design import search as mix_search
 from refimpl.concrete.design.api import sweep
+from refimpl.concrete.design.request import pose
 from refimpl.data import example_path
 from refimpl.fitting.learners import LEARNERS
 from tests.evaluation.simulated import laboratory
@@ -130,7 +131,7 @@ def test_exploration_does_not_depend_on_the_last_bits(yeh):
     """On a model that ripples, any difference here would grow until it chose the minimum."""
     ends = []
     for unit in (1, 1000 / 7):
-        problem = mix_design.pose(yeh, {"cement": 0.9 * unit, "slag": 0.07 * unit}, ["strength>=40"], AT_28)
+        problem = pose(yeh, {"cement": 0.9 * unit, "slag": 0.07 * unit}, ["strength>=40"], AT_28)
         search = mix_search.Search(problem, problem.limits)
         ends.append([each.genes.tolist() for each in search._explore(list(search.genes(problem.anchors[:4])), [])])
     assert ends[0] == ends[1]
@@ -207,7 +208,7 @@ def test_a_table_in_which_nothing_is_far_still_keeps_the_mix_close(linear):
 def test_a_held_category_is_the_commonest_however_many_there_are():
     table = laboratory(40)
     table["age"] = [f"curing {k // 3 if k % 3 == 2 else 'XY'[k % 3]}" for k in range(120)]
-    problem = mix_design.pose(
+    problem = pose(
         refimpl.fit(table, "strength", inputs=list(table)[:-1], models="ridge").predictor,
         {"cement": 1},
         ["strength>=30"],
@@ -235,7 +236,7 @@ def test_a_sweep_rises_and_ends(linear):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"minimize": {"cemnt": 1}}, "in the factors: there is no column 'cemnt'; the nearest are 'cement'"),
+        ({"minimize": {"cemnt": 1}}, "in the factors: the model has no column 'cemnt'; the nearest are 'cement'"),
         ({"minimize": {"cement": 0}}, "every factor is 0"),
         ({"minimize": {"strength": 1}}, "is a target"),
         ({"require": "cement>=300"}, "requirement on a target"),
@@ -320,5 +321,5 @@ def test_a_laboratory_that_tests_weaker_needs_more_cement(linear):
     general, own = (refimpl.design(model, {"cement": 1}, "strength>=55", AT_28) for model in (linear, calibrated))
     assert own.mix["cement"] > general.mix["cement"] + 10
     assert refimpl.predict(calibrated, own.mix)["strength_low"] >= 55
-    problem = mix_design.pose(calibrated, {"cement": 1}, ["strength>=55"], AT_28)
+    problem = pose(calibrated, {"cement": 1}, ["strength>=55"], AT_28)
     assert [mix_design._tested(problem, i)["local"] for i in (179, 180)] == [False, True]
