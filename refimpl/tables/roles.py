@@ -1,11 +1,14 @@
 """What each column of a table means. One step proposes it, the user may overrule it, and everything else reads it.
 
-A header is looked up in the vocabulary. Values decide only what the header leaves open (roles_by_value.py).
+A header is looked up in the vocabulary. Values decide only what the header leaves open (roles_by_value.py,
+repeats.py).
 """
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,7 +18,7 @@ from refimpl.tables import roles_by_value as values
 from refimpl.tables.csv_output import csv_text
 from refimpl.tables.read import read_table
 from refimpl.tables.table import Column, Table, category_key
-from refimpl.tables.units import split_unit
+from refimpl.tables.units import measures, split_unit
 from refimpl.tables.vocabulary import MATERIALS, Meaning, meaning
 
 ROLES = ("ingredient", "condition", "result", "derived", "source", "label")
@@ -42,6 +45,7 @@ class Role:
 
 Roles = dict[str, Role]
 PLAIN = Role.of("ingredient", "a plain column")
+UNKNOWN = Role.of("ingredient", "by default, as its header is not known")
 SHAPES = Role.of("condition", "it holds the specimens' shapes or sizes", "shape")
 
 
@@ -53,34 +57,78 @@ def propose_roles(table: Table, targets: Sequence[Column] = (), stated: Roles | 
     ['label', 'ingredient', 'condition', 'result']
     """
     meanings = {column: _meaning(column) for column in table.columns}
-    subject = _subject(list(meanings.values()))
+    subject = _subject(list(meanings.values()), Counter(measures(column.unit) for column in table.columns))
     roles = {column: role for column in table.columns if (role := _by_header(column, meanings, targets, subject))}
     unasked = propose_roles(table, targets) if stated else {}
     for name, role in (stated or {}).items():  # a role that is merely confirmed must make the same mixes
         roles[table[name]] = replace(role, quantity=unasked[name].quantity) if unasked[name].role == role.role else role
     roles |= {column: Role("target", False, "it is to be predicted") for column in targets}
-    ingredients = [column for column, role in roles.items() if role.role == "ingredient"]
-    totals = [column for column in ingredients if roles[column].quantity == "binder"]
-    binders = [
-        column for column in ingredients if meanings[column].kind == "binder" or "fly ash" in roles[column].quantity
-    ]
-    for column in totals:
-        if column.name not in (stated or {}) and values.is_total(column, binders):
+    _find_totals(roles, meanings, stated or {})
+    free = [column for column in table.columns if column.name not in (stated or {}) and column not in targets]
+    for column in free:
+        if column not in roles:
+            verdict = values.by_itself(column, subject != "other")
+            roles[column] = Role.of(*verdict) if verdict else UNKNOWN if subject == "mixes" else PLAIN
+    if unsure := [column for column in free if _is_unsure(roles[column], meanings[column])]:
+        verdicts = _by_recipes(unsure, roles, targets, subject)
+        roles |= {column: Role.of(*verdict) for column, verdict in verdicts.items() if verdict}
+    _choose_inputs(roles, targets)
+    return {column.name: roles[column] for column in table.columns}
+
+
+def _ingredients(roles: dict[Column, Role]) -> list[Column]:
+    return [column for column, role in roles.items() if role.role == "ingredient"]
+
+
+def _find_totals(roles: dict[Column, Role], meanings: dict[Column, Meaning], stated: Roles) -> None:
+    ingredients = _ingredients(roles)
+    binders = [each for each in ingredients if meanings[each].kind == "binder" or "fly ash" in roles[each].quantity]
+    for column in ingredients:
+        if roles[column].quantity == "binder" and column.name not in stated and values.is_total(column, binders):
             roles[column] = Role.of("derived", "it is the sum of the binders", "binder")
-    recipes = values.find_recipes(ingredients)
-    for column in [column for column in table.columns if column not in roles]:
-        verdict = values.by_itself(column, subject != "other")
-        if verdict is None and subject == "mixes":
-            verdict = values.beside_recipes(column, recipes, targets)
-        roles[column] = Role.of(*verdict) if verdict else PLAIN
-    ingredients = [column for column, role in roles.items() if role.role == "ingredient"]
+
+
+def _is_unsure(role: Role, named: Meaning) -> bool:
+    """Whether a column is an ingredient only by default, by its unit, or by a part of its header."""
+    hinted = role.role == "ingredient" and named.role == "ingredient" and (named.weak or not named.whole)
+    return hinted or role in (PLAIN, UNKNOWN)
+
+
+def _by_recipes(
+    unsure: list[Column], roles: dict[Column, Role], targets: Sequence[Column], subject: str
+) -> dict[Column, values.Verdict | None]:
+    """Whether each unsure ingredient is one, by how it varies within and between the recipes. None lets it be."""
+    unknown = [column for column in unsure if not roles[column].quantity]
+    sure = [column for column in _ingredients(roles) if column not in unsure]
+    tested_at_ages = any(role.quantity == "age" for role in roles.values())
+    like_concrete = subject == "other" and (tested_at_ages or any(measures(y.unit) == "stress" for y in targets))
+    recipes, apart = values.by_repeats(unsure, sure, subject == "mixes" or like_concrete)
+    verdicts: dict[Column, values.Verdict | None]
+    verdicts = {column: each for column, each in apart.items() if column in unknown or each[0] == UNSETTLED}
+    known = [column for column in _ingredients(roles) if column not in unknown and column not in verdicts]
+    if subject == "mixes" and (named := values.recipes_of(known)) is not None:
+        for column in unknown:
+            verdict = values.beside_recipes(column, named, targets)
+            verdicts[column] = verdict or values.in_doubt(column, known, named, targets)
+    elif subject == "mixes" or (like_concrete and recipes is not None):
+        for column in unknown:
+            verdict = values.by_itself(column, concrete=True) or apart.get(column)
+            verdicts[column] = verdict or values.beside_recipes(column, recipes, targets)
+    for column, target in product(unknown if len(unsure + sure) > 1 else (), targets):
+        if values.is_multiple(column, target):
+            verdicts[column] = UNSETTLED, f"it is {target.name!r} times a constant"
+    return verdicts
+
+
+def _choose_inputs(roles: dict[Column, Role], targets: Sequence[Column]) -> None:
+    """A derived column is an input if it says something new, and a constant one is none."""
+    ingredients = _ingredients(roles)
     tested = np.any([~np.isnan(column.numbers) for column in targets], axis=0) if targets else slice(None)
     for column, role in roles.items():
         if role.role == "derived" and not role.input and not values.follows_from(column, ingredients):
             roles[column] = replace(role, input=True, reason=f"{role.reason}, and the ingredients do not explain it")
         elif role.role in INPUT_ROLES and values.is_constant(column, tested):
             roles[column] = replace(role, input=False, reason=CONSTANT)
-    return {column.name: roles[column] for column in table.columns}
 
 
 def _meaning(column: Column) -> Meaning:
@@ -92,7 +140,7 @@ def _meaning(column: Column) -> Meaning:
     return own if own.kind or not column.unit else meaning(f"{column.name} ({column.unit})")._replace(whole=False)
 
 
-def _subject(meanings: list[Meaning]) -> str:
+def _subject(meanings: list[Meaning], units: Counter[str]) -> str:
     """What a table is about: "mixes" if it holds recipes, "concrete" if it holds only tests, and otherwise "other".
 
     Other fields have their water, binder, slag, `Ca` and `grip strength` too, so such a word needs company.
@@ -108,6 +156,7 @@ def _subject(meanings: list[Meaning]) -> str:
         common and any(each.whole and not each.weak for each in tests),
         (cements or common) and tests and len(materials) >= 3,
         (cements or {"binder", "water"} <= common) and len(materials) >= max(3, len(meanings) / 2),
+        units["content"] >= 3 and units["stress"],  # in any language
     )
     return "mixes" if any(signs) else "concrete" if concrete else "other"
 
@@ -128,7 +177,7 @@ def _by_header(column: Column, meanings: dict[Column, Meaning], targets: Sequenc
     if not named.role or (vague and column.kind == "category"):  # `Mix type` may hold the mixes' names
         return None
     if subject == "other":
-        return PLAIN
+        return None if named.quantity == "age" else PLAIN
     if named.quantity == "size" and values.is_measured(column):
         return Role.of("result", "it is a specimen's size as measured", "size")
     short = len(split_unit(column.name)[0]) <= 2

@@ -8,29 +8,22 @@ import numpy as np
 
 from refimpl.metrics import pearson_r
 from refimpl.numerics.checks import Array, Indices, Mask
-from refimpl.numerics.groups import number_rows, spreads
+from refimpl.numerics.groups import spreads
+from refimpl.tables.repeats import FEW_LEVELS, as_recipes, factorial, repeated
 from refimpl.tables.table import Column
 from refimpl.tables.units import TEST_AGES, measures
 from refimpl.tables.vocabulary import meaning
 
-FEW_LEVELS = 7  # a factor is planned at no more levels than this; names and measurements have more
 SCATTER = 0.05  # of its value: how far a size or a mass differs between specimens that should be alike
 COPY = 0.9  # Pearson's r of a strength with that at another age; one ingredient among several rarely reaches it
 EXPLAINED = 0.95  # R² from which a derived column says nothing new
 YEARS = (1950, 2040)
-MOST_ROWS = 24  # of one mix: six specimens at each of four ages
+RELATED = 3  # Student's t
+SAME_RATIO = 0.02  # how far rounding spreads the ratios of two columns
 _CITATION = re.compile(r"\bet\.? al\b|[^\W\d]{3}.{0,3}\b(19|20)\d\d\b|^\[\d+\]$|^10\.\d{4}/", re.IGNORECASE)
 _SHAPE = re.compile(r"\d\s*[x×*]\s*\d|^(?!\D+\d\d?$).*(cub[eo]|[cz][yi]lind|prism|würfel|立方|[圆棱]柱)", re.I)
 
 Verdict = tuple[str, ...]  # a role, or "?"; the reason; and perhaps the quantity
-
-
-def find_recipes(ingredients: Sequence[Column]) -> Indices | None:
-    """Each row's recipe by the known ingredients, or None if they are too few to tell the mixes apart."""
-    if not ingredients:
-        return None
-    recipes = number_rows(np.column_stack([codes(column) for column in ingredients]))
-    return recipes if recipes.max() >= FEW_LEVELS and np.median(np.bincount(recipes)) <= MOST_ROWS else None
 
 
 def by_itself(column: Column, concrete: bool) -> Verdict | None:
@@ -55,29 +48,107 @@ def by_itself(column: Column, concrete: bool) -> Verdict | None:
     return None
 
 
-def beside_recipes(column: Column, recipes: Indices | None, targets: Sequence[Column]) -> Verdict:
-    """The same from how it varies within and between the recipes."""
+def beside_recipes(column: Column, recipes: Indices | None, targets: Sequence[Column]) -> Verdict | None:
+    """The same from how it varies within and between the recipes of concrete."""
     x, planned, length = codes(column), has_few_levels(column), measures(column.unit) == "length"
-    if recipes is not None and np.mean((within := spreads(x, recipes)[recipes]) > 0) > 0.5:
-        if column.kind == "number" and not planned and np.median(within) < SCATTER * abs(np.median(x)):
+    if recipes is not None and varies_within(column, recipes):
+        within = np.median(spreads(x, recipes)[recipes])
+        if column.kind == "number" and not planned and within < SCATTER * abs(np.median(x)):
             return "result", "it differs a little between the specimens of a mix"
-        if column.kind == "number" and np.mean(x == 0) >= 1 / FEW_LEVELS:
+        if is_dosage(column):
             return "ingredient", "it is often zero or blank, as a dosage is"
         if not (length and planned):
             return "?", "it differs between rows that have the same known ingredients"
     if length:
         return ("condition", "it holds a few sizes") if planned else ("?", "it holds lengths, such as slumps or sizes")
     if recipes is not None and not planned:
-        levels = len(np.unique(x))
-        if levels > 0.8 * recipes.max() and (column.kind != "number" or _is_numbering(x)):
+        count = len(np.unique(x))
+        if count > 0.8 * recipes.max() and (column.kind != "number" or _is_numbering(x)):
             return "label", "it names or numbers the mixes", "mix name"
-        if is_whole(column) and levels == 1 + np.count_nonzero(np.diff(x)) <= recipes.max() / 1.5:
+        if is_whole(column) and count == 1 + np.count_nonzero(np.diff(x)) <= recipes.max() / 1.5:
             return "?", "it marks blocks of rows, as a source does"
     if recipes is None and not planned and is_measured(column):
         return "?", "it scatters about one value, as a specimen's mass does"
     if copied := [target.name for target in targets if copies(column, target) and not (column.numbers == 0).any()]:
         return "?", f"it follows {copied[0]!r} as closely as another test result would"
-    return "ingredient", "by default, as its header is not known"
+    return None
+
+
+def in_doubt(column: Column, known: Sequence[Column], recipes: Indices, targets: Sequence[Column]) -> Verdict | None:
+    """An amount and a result that was measured once for each mix look alike. Which it is matters if it is of use."""
+    if column.kind == "number" and not has_few_levels(column) and not is_dosage(column):
+        for target in targets:
+            if bears_on(column, target, [each for each in known if each.kind == "number"], recipes):
+                return "?", f"it tells of {target.name!r}, as either an ingredient or another test result would"
+    return None
+
+
+def recipes_of(ingredients: Sequence[Column]) -> Indices | None:
+    return as_recipes(list(map(levels, ingredients)))
+
+
+def by_repeats(
+    columns: Sequence[Column], sure: Sequence[Column], concrete: bool
+) -> tuple[Indices | None, dict[Column, Verdict]]:
+    """The recipes that the sure ingredients or the repeats show, and a verdict on the columns that are no part of them.
+
+    Such a column is a condition, which is an input but splits no mix. Among tests of concrete, one that was measured
+    and not set may be a result.
+    """
+    X, recipes = list(map(levels, [*columns, *sure])), recipes_of(sure) if concrete else None
+    of_specimens = concrete or any(map(is_measured, columns))  # elsewhere a factorial may have a covariate
+    if recipes is None and of_specimens and (recipes := factorial(X)) is not None:
+        others = [each for each in columns if is_reading(each, recipes) and 2 * levels(each).max() > recipes.max()]
+    elif recipes is not None or (recipes := repeated(X)) is not None:
+        others = [each for each in columns if varies_within(each, recipes)]
+    else:
+        return None, {}
+    measured = "?", "it was measured and not set, as it differs where the other columns repeat"
+    changing = "condition", "it changes while the other columns repeat together"
+    return recipes, {column: measured if concrete and is_reading(column, recipes) else changing for column in others}
+
+
+def varies_within(column: Column, recipes: Indices) -> bool:
+    return bool(np.mean(spreads(codes(column), recipes)[recipes] > 0) > 0.5)
+
+
+def is_reading(column: Column, recipes: Indices) -> bool:
+    """Whether it has more values than any plan for one mix could have, or scatters about one."""
+    if column.kind != "number" or has_few_levels(column) or is_dosage(column):
+        return False
+    return is_measured(column) or levels(column).max() >= np.bincount(recipes).max()
+
+
+def is_dosage(column: Column) -> bool:
+    return column.kind == "number" and bool(np.mean(codes(column) == 0) >= 1 / FEW_LEVELS)
+
+
+def bears_on(column: Column, target: Column, ingredients: Sequence[Column], recipes: Indices) -> bool:
+    """Whether the mixes' means of the two are related beyond chance, alone or with the ingredients allowed for."""
+    rows = ~np.isnan(column.numbers + target.numbers)
+    mixes = np.unique(recipes[rows], return_inverse=True)[1]
+    means = [np.bincount(mixes, codes(each)[rows]) / np.bincount(mixes) for each in (column, target, *ingredients)]
+    pair, A = np.column_stack(means[:2]), np.column_stack([np.ones_like(means[0]), *means[2:]])
+    for known in (A[:, :1], A):
+        x, y = (pair - known @ np.linalg.lstsq(known, pair)[0]).T
+        freedom = len(x) - known.shape[1] - 1
+        if freedom > 0 and (x @ y) ** 2 * (freedom + RELATED**2) > RELATED**2 * (x @ x) * (y @ y):  # |t| > RELATED
+            return True
+    return False
+
+
+def is_multiple(column: Column, target: Column) -> bool:
+    """Whether it is the target in another unit, or times an area, to within rounding."""
+    if not copies(column, target, 1 - SAME_RATIO / 2):
+        return False
+    both = (abs(column.numbers) > 0) & (abs(target.numbers) > 0)
+    low, high = np.percentile(column.numbers[both] / target.numbers[both], [5, 95]) if both.any() else (0, 0)
+    return bool(0 < high < (1 + SAME_RATIO) * low)
+
+
+def levels(column: Column) -> Indices:
+    """Each cell's rank among the column's different values."""
+    return np.unique(codes(column), return_inverse=True)[1]
 
 
 def codes(column: Column) -> Array:
@@ -120,10 +191,10 @@ def holds_materials(column: Column) -> bool:
     return kinds and _mostly(column, lambda cell: re.fullmatch(r"\D\D+", cell) and meaning(cell).role == "ingredient")
 
 
-def copies(column: Column, target: Column) -> bool:
+def copies(column: Column, target: Column, least: float = COPY) -> bool:
     both = ~np.isnan(column.numbers + target.numbers)
     x, y = column.numbers[both], target.numbers[both]
-    return len(np.unique(x)) > FEW_LEVELS and bool(np.ptp(y) > 0) and pearson_r(x, y) >= COPY
+    return len(np.unique(x)) > FEW_LEVELS and bool(np.ptp(y) > 0) and pearson_r(x, y) >= least
 
 
 def is_total(column: Column, parts: Sequence[Column]) -> bool:
@@ -154,13 +225,13 @@ def _mostly(column: Column, test: Callable[[str], object]) -> bool:
 
 def _is_numbering(x: Array) -> bool:
     """Whole numbers that mostly follow one another, also after some rows were deleted."""
-    levels = np.unique(x)
-    return len(levels) > FEW_LEVELS and not (levels % 1).any() and bool(np.mean(np.diff(levels) == 1) >= 0.7)
+    x = np.unique(x)
+    return len(x) > FEW_LEVELS and not (x % 1).any() and bool(np.mean(np.diff(x) == 1) >= 0.7)
 
 
 def _are_test_ages(x: Array) -> bool:
     """28 days and other usual ages, each late by two days or a tenth at most. Not a factor such as 26, 28, 30."""
-    levels = np.unique(x)
-    planned = np.array(TEST_AGES)[np.searchsorted(TEST_AGES, levels, "right") - 1]
-    on_time = (levels >= 1).all() and (levels - planned <= np.maximum(2, planned / 10)).all()
-    return bool(on_time and levels[-1] >= 2 * levels[0] and np.mean(x == 28) >= 0.1)
+    ages = np.unique(x)
+    planned = np.array(TEST_AGES)[np.searchsorted(TEST_AGES, ages, "right") - 1]
+    on_time = (ages >= 1).all() and (ages - planned <= np.maximum(2, planned / 10)).all()
+    return bool(on_time and ages[-1] >= 2 * ages[0] and np.mean(x == 28) >= 0.1)

@@ -1,6 +1,7 @@
 """The expected roles are those that each simulated column was made with."""
 
 import sys
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
@@ -49,6 +50,52 @@ def roles_of(columns, target="strength"):
 )
 def test_a_column_whose_header_says_nothing(column, role):
     assert roles_of(TABLE | {"q": column})["q"].role == role
+
+
+def test_an_unknown_column_that_is_of_use_and_no_dosage_is_asked_about():
+    means = Y.reshape(40, 3).mean(axis=1)
+    loose = (200 - means + RNG.normal(0, means.std(), 40))[MIX]
+    assert roles_of(TABLE | {"q": loose})["q"].role == "?"
+    assert roles_of(TABLE | {"q": np.where(MIX % 3, loose, 0)})["q"].role == "ingredient"
+
+
+def test_a_reading_in_the_unit_of_an_amount_splits_no_mix():
+    assert roles_of(TABLE | {"Tiheys (kg/m3)": RNG.normal(2380, 25, N)})["Tiheys (kg/m3)"].role == "?"
+
+
+def unknown_language(**more):
+    """The simulated laboratory in Finnish, with times that are no usual test ages."""
+    names = dict(zip(["cement", "water", "sand", "strength"], ["Sementti", "Vesi", "Hiekka", "Lujuus"], strict=True))
+    return {names[name]: TABLE[name] for name in names} | {"Aika": np.resize([12, 36, 72], N)} | more
+
+
+def test_columns_that_repeat_together_are_one_mix_in_any_language():
+    order, table = RNG.permutation(N), unknown_language(Paino=RNG.normal(8100, 40, N).round())
+    data = prepare(read_table({name: x[order] for name, x in table.items()}), ["Lujuus"])
+    assert len(set(zip(data.mixes, MIX[order], strict=True))) == data.group_count == 40
+    assert [data.roles[name].role for name in ("Vesi", "Aika", "Paino")] == ["ingredient", "condition", "condition"]
+
+
+def test_beside_test_ages_a_reading_is_asked_about_in_any_language():
+    table = unknown_language(Aika=TABLE["age"], Nopeus=RNG.normal(4, 0.3, N))
+    assert [name for name, each in roles_of(table, "Lujuus").items() if each.role == "?"] == ["Nopeus"]
+
+
+def test_the_replicates_of_a_factorial_stay_together_beside_their_masses():
+    a, b, c, _ = np.array(list(product([1, 2, 3], [10, 20], [5, 6], range(3)))).T
+    table = {"a1": a, "a2": b, "a3": c, "a4": RNG.normal(8100, 40, 36), "y": Y[:36]}
+    assert prepare(read_table(table), ["y"]).group_count == 12
+
+
+def test_a_square_and_a_class_of_one_column_make_no_groups():
+    x = RNG.integers(18, 60, N)
+    table = {"x1": x, "x2": x**2, "x3": x // 10, "x4": x == 30, "x5": RNG.random(N), "y": Y}
+    assert prepare(read_table(table), ["y"]).group_count == N
+
+
+def test_the_target_in_another_unit_is_asked_about_in_any_field():
+    table = {"x1": RNG.random(N), "x2": (28.35 * Y).round(), "x3": 3 * Y + 99, "y": Y}
+    assert [each.role for each in roles_of(table, "y").values()] == ["ingredient", "?", "ingredient", "target"]
 
 
 def test_an_unknown_column_that_follows_the_target_is_asked_about_and_a_known_cause_is_kept():
