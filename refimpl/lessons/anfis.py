@@ -160,21 +160,16 @@ class Fuzzy(Topic):
         note = f"The training RMSE is {rmse}. On the worked row, y = {y} and t = {t}; "
         return self._rules(system, f"Epoch {k + 1}", note)
 
-    def panels(self) -> list[tuple[Panel, str]]:
-        return [
-            (
-                self.five_layers,
-                "Each node shows its value on the worked row. Squares have parameters, and circles none.",
-            ),
-            *((partial(self._memberships, i), "") for i in self.shown),
-            (
-                partial(self._before_or_after, False),
-                "Epoch 1. Hybrid learning solves for the consequents at every epoch, so even the first surface is a "
-                "fit. The ring marks the worked row; inputs that are not drawn stay at its values.",
-            ),
-            (partial(self._before_or_after, True), f"Epoch {self.anfis.best_epoch_}, whose premises were kept."),
-            (self._learning, ""),
-        ]
+    def panels(self) -> dict[Panel, str]:
+        before, after = (partial(self._before_or_after, late) for late in (False, True))
+        return {
+            self.five_layers: "Each node shows its value on the worked row. Squares have parameters, and circles none.",
+            **{partial(self._memberships, i): "" for i in self.shown},
+            before: "Epoch 1. Hybrid learning solves for the consequents at every epoch, so even the first surface is "
+            "a fit. The ring marks the worked row; inputs that are not drawn stay at its values.",
+            after: f"Epoch {self.anfis.best_epoch_}, whose premises were kept.",
+            self._learning: "",
+        }
 
     def backdrop(self) -> list[Panel]:
         return [*(partial(self._first_memberships, i) for i in self.shown), self._ground]

@@ -176,24 +176,19 @@ class Backpropagation(Topic):
         note = "The largest disagreement with backpropagation, over the largest derivative, if a weight moves by h."
         return Sheet("The gradient check", ["h", *self.errors], rows, note)
 
-    def panels(self) -> list[tuple[Panel, str]]:
+    def panels(self) -> dict[Panel, str]:
         rows = "21 simulated samples of sin 2x, with 3 hidden units" if self.learning.simulated else "many rows"
-        return [
-            (partial(self._whole, False), "Each unit shows its value and each line its weight."),
-            (
-                partial(self._whole, True),
-                "Each unit shows its delta, and each line the derivative of q by its weight: the delta at its right "
-                "end times the value at its left. Dashed lines are negative, and squares carry the biases.",
-            ),
-            (
-                self._check,
-                "Differences lose to truncation at long steps and to rounding at short ones; the complex step "
-                "subtracts nothing, so it has no rounding side.",
-            ),
-            (self._descent, "Following the gradient on this one sample."),
-            (self.learning.function, f"Following the gradient of the mean squared error on {rows}."),
-            (self.learning.error, ""),
-        ]
+        values, deltas = (partial(self._whole, back) for back in (False, True))
+        return {
+            values: "Each unit shows its value and each line its weight.",
+            deltas: "Each unit shows its delta, and each line the derivative of q by its weight: the delta at its "
+            "right end times the value at its left. Dashed lines are negative, and squares carry the biases.",
+            self._check: "Differences lose to truncation at long steps and to rounding at short ones; the complex step "
+            "subtracts nothing, so it has no rounding side.",
+            self._descent: "Following the gradient on this one sample.",
+            self.learning.function: f"Following the gradient of the mean squared error on {rows}.",
+            self.learning.error: "",
+        }
 
     def backdrop(self) -> list[Panel]:
         return [partial(self._skeleton, back) for back in (False, True)]

@@ -45,12 +45,12 @@ class Convergence(Topic):
         header = ["iteration", "nfev", *self.scalars]
         return [Sheet("The steps", header, [[getattr(step, name) for name in header] for step in self.steps])]
 
-    def panels(self) -> list[tuple[Panel, str]]:
+    def panels(self) -> dict[Panel, str]:
         caption = "On a logarithmic axis, linear convergence is a straight line. A faster one bends downward."
-        return [(partial(self._curve, name), caption * ("last iterate" in name)) for name in self.curves]
+        return {partial(self._curve, name): caption * ("last iterate" in name) for name in self.curves}
 
     def backdrop(self) -> list[Panel]:
-        return [panel for panel, _ in self.panels()[:2]]
+        return list(self.panels())[:2]
 
     def draw(self, axes: Sequence[Axes], k: int) -> None:
         for each, values in zip(axes, self.curves.values(), strict=False):

@@ -129,19 +129,19 @@ class Genetic(Topic):
         )
         return Sheet("Every generation", ["t (iteration)", "best x", "f (cost)", "median f", "diversity"], rows, note)
 
-    def panels(self) -> list[tuple[Panel, str]]:
+    def panels(self) -> dict[Panel, str]:
         last, stuck = self.result.nit, " Descent from an individual ends in its own basin." * bool(self.plane)
-        return [
-            (self._descents, f"The first population.{stuck}"),
-            (partial(self._snapshot, min(4, last // 2)), "Breeding can leave a basin."),
-            (partial(self._snapshot, last), "The population gathers."),
-            (self._costs, "The best is never lost."),
-            (self._diversity, "Selection uses diversity up, and mutation restores some."),
-            (self._selection, "Each selection, on this first population."),
-            (self._crossover, "Children of the same two parents."),
-            (_arex, "AREX's children keep to the parents' valley, in any direction."),
-            (self._mutation, "A gene that starts in the middle; non-uniform mutation grows finer as the run goes on."),
-        ]
+        return {
+            self._descents: f"The first population.{stuck}",
+            partial(self._snapshot, min(4, last // 2)): "Breeding can leave a basin.",
+            partial(self._snapshot, last): "The population gathers.",
+            self._costs: "The best is never lost.",
+            self._diversity: "Selection uses diversity up, and mutation restores some.",
+            self._selection: "Each selection, on this first population.",
+            self._crossover: "Children of the same two parents.",
+            _arex: "AREX's children keep to the parents' valley, in any direction.",
+            self._mutation: "A gene that starts in the middle; non-uniform mutation grows finer as the run goes on.",
+        }
 
     def backdrop(self) -> list[Panel]:
         return [self._ground, self._costs]

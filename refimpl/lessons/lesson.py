@@ -46,7 +46,7 @@ class Topic(ABC):
     def tables(self) -> list[Sheet]: ...
 
     @abstractmethod
-    def panels(self) -> list[tuple[Panel, str]]:
+    def panels(self) -> dict[Panel, str]:
         """Those of the figure, each with its part of the caption."""
 
     @abstractmethod
@@ -84,7 +84,7 @@ class Lesson:
         columns = 2 if count in (2, 4) else 3
         with drawing(-(-count // columns), columns, size=(5.6 if columns == 2 else 4.7, 4.6)) as (figure, grid):
             figure.set_layout_engine("constrained", h_pad=0.12, w_pad=0.08)
-            for letter, (panel, _), axes in zip(LETTERS, panels, grid.flat, strict=False):
+            for letter, panel, axes in zip(LETTERS, panels, grid.flat, strict=False):
                 panel(axes)
                 axes.set_title(f"({letter}) {axes.get_title()}")
                 legend(axes)
@@ -117,8 +117,8 @@ class Lesson:
         page.heading("The numbers")
         page.parts += [table._repr_html_() for table in self.tables]
         page.heading("The pictures")
-        captions = zip(LETTERS, self.numbers.panels(), strict=False)
-        page.figure(self.figure, " ".join(f"({letter}) {text}" for letter, (_, text) in captions if text), self.name)
+        captions = zip(LETTERS, self.numbers.panels().values(), strict=False)
+        page.figure(self.figure, " ".join(f"({letter}) {text}" for letter, text in captions if text), self.name)
         return page
 
     @cached_property

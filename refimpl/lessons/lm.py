@@ -130,10 +130,14 @@ class LevenbergMarquardt(Topic):
         if not bounded:  # the descent rules know no bounds
             self.rivals["steepest descent"] = steepest_descent(linearised, self.path[0])
         self.runs = {"Levenberg-Marquardt": (self.path, costs), **self.rivals}
-        tried = np.vstack([*(x for x, _ in self.runs.values()), *(t.x for step in self.steps for t in step.rejected)])
-        low, high = window(self.path, margin=3)  # a trial farther off than this would shrink the path to a dot
-        low, high = window(tried[((low <= tried) & (tried <= high)).all(axis=1)], margin=0.12)
+        low, high = self._window()
         self.plane = survey(lambda x: np.sum(residuals(x) ** 2) / 2, np.maximum(low, lower), np.minimum(high, upper))
+
+    def _window(self) -> tuple[Array, Array]:
+        """Around all that was tried, but for what lies so far off that it would shrink the path to a dot."""
+        tried = np.vstack([*(x for x, _ in self.runs.values()), *(t.x for step in self.steps for t in step.rejected)])
+        low, high = window(self.path, margin=3)
+        return window(tried[((low <= tried) & (tried <= high)).all(axis=1)], margin=0.12)
 
     def _trials(self, k: int) -> list[Trial]:
         """Those that led to record k, the accepted one last."""
@@ -193,25 +197,19 @@ class LevenbergMarquardt(Topic):
                 sheets.append(quantities(f"Trial {number}: {'accepted' if trial.accepted else 'rejected'}", rows))
         return sheets
 
-    def panels(self) -> list[tuple[Panel, str]]:
-        panels: list[tuple[Panel, str]] = [
-            (self._path, ""),
-            (self._damping, "A rejected trial raises μ, which shortens the step and turns it towards the gradient."),
-            (self._gain, "The gain ratio is 1 where the linearisation is exact."),
-        ]
-        if self.curve:
-            colours = {"Gauss-Newton": VERMILION, "Levenberg-Marquardt": BLUE}
-            panels[:0] = [
-                (partial(self.curve.iterates, name, self.runs[name][0], c), "") for name, c in colours.items()
-            ]
-        elif self.plane:
-            panels += [(partial(self._rival, name), "") for name in self.rivals]
-        caption = (
-            "Gauss-Newton takes every undamped step, even one that raises the cost; that can pay off, or throw it out "
-            "of reach. Steepest descent searches along the gradient, and crawls in a narrow valley. A cost of exactly "
-            "0 has no place on a logarithmic axis."
-        )
-        return [*panels, (self._costs, caption)]
+    def panels(self) -> dict[Panel, str]:
+        colours = {"Gauss-Newton": VERMILION, "Levenberg-Marquardt": BLUE}
+        curves = [partial(self.curve.iterates, k, self.runs[k][0], colours[k]) for k in colours] if self.curve else []
+        rivals = [partial(self._rival, name) for name in self.rivals] if self.plane and not self.curve else []
+        return {
+            **dict.fromkeys([*curves, self._path], ""),
+            self._damping: "A rejected trial raises μ, which shortens the step and turns it towards the gradient.",
+            self._gain: "The gain ratio is 1 where the linearisation is exact.",
+            **dict.fromkeys(rivals, ""),
+            self._costs: "Gauss-Newton takes every undamped step, even one that raises the cost; that can pay off, or "
+            "throw it out of reach. Steepest descent searches along the gradient, and crawls in a narrow valley. A "
+            "cost of exactly 0 has no place on a logarithmic axis.",
+        }
 
     def backdrop(self) -> list[Panel]:
         return [self._ground, self.curve.data if self.curve else self._damping]

@@ -129,30 +129,21 @@ class PrincipalComponents(Topic):
             f"Round {k}, in sweep {state.sweep}", ["columns a, b", "a·a", "b·b", "a·b", "θ (degrees)"], rows, note
         )
 
-    def panels(self) -> list[tuple[Panel, str]]:
+    def panels(self) -> dict[Panel, str]:
         turned = "The four rows worked by hand" if self.is_example else "The first pair of columns"
-        return [
-            (
-                self._axes,
-                "The two most correlated columns, and their principal axes, drawn to two standard deviations.",
-            ),
-            (self._rebuilt, "Some of those rows, rebuilt from one score each."),
-            (self._lost, "The whole table: components lose less than as many of its columns."),
-            (self._scree, "Each component's share of the variance."),
-            (self._loadings, "The rows of Vᵀ."),
-            (
-                self._first_component,
-                "Without standardising, the first component goes to whichever columns have the largest spread in their "
-                "own units.",
-            ),
-            (self._scores, "The rows on the first two components."),
-            (self.worked._turn, f"{turned}: the rotation turns the axes until the scores are uncorrelated."),
-            (
-                self._falling,
-                "off is the root of the sum of the squared dot products between different columns. Near the end, each "
-                "sweep squares it.",
-            ),
-        ]
+        return {
+            self._axes: "The two most correlated columns, and their principal axes, drawn to two standard deviations.",
+            self._rebuilt: "Some of those rows, rebuilt from one score each.",
+            self._lost: "The whole table: components lose less than as many of its columns.",
+            self._scree: "Each component's share of the variance.",
+            self._loadings: "The rows of Vᵀ.",
+            self._first_component: "Without standardising, the first component goes to whichever columns have the "
+            "largest spread in their own units.",
+            self._scores: "The rows on the first two components.",
+            self.worked._turn: f"{turned}: the rotation turns the axes until the scores are uncorrelated.",
+            self._falling: "off is the root of the sum of the squared dot products between different columns. "
+            "Near the end, each sweep squares it.",
+        }
 
     def backdrop(self) -> list[Panel]:
         return [self._board, self._falling]

@@ -136,28 +136,20 @@ class RidgeRegression(Topic):
         ]
         return quantities(f"α = {shown(path.alphas[k])}", rows)
 
-    def panels(self) -> list[tuple[Panel, str]]:
-        panels: list[tuple[Panel, str]] = [
-            (
-                self._error,
-                "The training error only grows with α. Leaving a row out is exact, but too hopeful if rows repeat a "
-                "mix.",
-            ),
-            (self._path, "The penalty shrinks the coefficients, though not each of them steadily."),
-            (self._filters, "A direction is halved where α = s², so the worst determined go first."),
-            (
-                _digits,
-                "Forming ZᵀZ squares the condition number, and so loses twice as many digits as the SVD or QR "
-                "(Z = Q R).",
-            ),
-        ]
+    def panels(self) -> dict[Panel, str]:
+        curves: dict[Panel, str] = {}
         if self.is_example:
             plain = ridge_path(self.data.X, self.data.y, [0], standardise=self.standardised)
-            panels[:0] = [
-                (partial(self._curve, plain, "Least squares"), "The fit follows the noise, and swings at the ends."),
-                (partial(self._curve, self.chosen, "Ridge"), "The penalty calms the curve."),
-            ]
-        return panels
+            curves[partial(self._curve, plain, "Least squares")] = "The fit follows the noise, and swings at the ends."
+            curves[partial(self._curve, self.chosen, "Ridge")] = "The penalty calms the curve."
+        return curves | {
+            self._error: "The training error only grows with α. Leaving a row out is exact, but too hopeful if rows "
+            "repeat a mix.",
+            self._path: "The penalty shrinks the coefficients, though not each of them steadily.",
+            self._filters: "A direction is halved where α = s², so the worst determined go first.",
+            _digits: "Forming ZᵀZ squares the condition number, and so loses twice as many digits as the SVD or QR "
+            "(Z = Q R).",
+        }
 
     def backdrop(self) -> list[Panel]:
         return [self._points if self.is_example else self._path, self._filters]

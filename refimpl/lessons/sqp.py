@@ -157,22 +157,16 @@ class Sqp(Topic):
         note += f"It takes {guarded} iterations with the watchdog, and {plain} without."
         return Sheet("The Maratos effect" if example else "With and without the watchdog", header, rows, note)
 
-    def panels(self) -> list[tuple[Panel, str]]:
+    def panels(self) -> dict[Panel, str]:
         first = [partial(self._snapshot, k) for k in range(min(2, self.stops))] if self.plane else [self._objective]
-        return [
-            *((panel, "") for panel in [self._path, *first]),
-            (
-                self._multipliers,
-                "A linearised constraint is active if the step d is held on it, and only then can its multiplier be "
-                "other than 0.",
-            ),
-            (self._maratos, "Powell's example of the Maratos effect.") if self.is_example else (self._violation, ""),
-            (
-                self._errors,
-                "Along a curved constraint, a full step can raise the merit although it comes nearer to the answer. "
-                "The watchdog takes it on trust; a plain line search cuts it short.",
-            ),
-        ]
+        return {
+            **dict.fromkeys([self._path, *first], ""),
+            self._multipliers: "A linearised constraint is active if the step d is held on it, and only then can its "
+            "multiplier be other than 0.",
+            **({self._maratos: "The Maratos effect, after Powell."} if self.is_example else {self._violation: ""}),
+            self._errors: "Along a curved constraint, a full step can raise the merit although it comes nearer to the "
+            "answer. The watchdog takes it on trust; a plain line search cuts it short.",
+        }
 
     def backdrop(self) -> list[Panel]:
         return [self._ground, self._multipliers]
@@ -193,14 +187,11 @@ class Sqp(Topic):
             return
         x1, x2, values = self.plane
         c = np.moveaxis(values, 2, 0)[1:]
-        room = np.min(
-            [np.where(np.isnan(values[..., 0]), np.nan, np.inf), *c[self.steps[0].layout.equalities :]], axis=0
-        )
-        if (room > 0).any() and len(self.rows) > self.steps[0].layout.equalities:
+        equalities = self.steps[0].layout.equalities
+        room = np.min([np.where(np.isnan(values[..., 0]), np.nan, np.inf), *c[equalities:]], axis=0)
+        if (room > 0).any() and len(self.rows) > equalities:
             axes.contourf(x1, x2, room.clip(max=1e300), [0, 2e300], colors=[FEASIBLE])
-            axes.fill(
-                [], [], color=FEASIBLE, label="inequalities hold" if self.steps[0].layout.equalities else "feasible"
-            )
+            axes.fill([], [], color=FEASIBLE, label="inequalities hold" if equalities else "feasible")
         contours(axes, self.plane, self.names)
         for name, row in zip(self.rows, c, strict=False):
             if (row < 0).any() and (row > 0).any():

@@ -165,17 +165,14 @@ class Validation(Topic):
             f"Run {k + 1}", ["split", "test rows", "of a trained mix", "RMSE", "mean so far", "best so far"], rows
         )
 
-    def panels(self) -> list[tuple[Panel, str]]:
-        return [
-            (self._leak, "A random split tests on mixes that the model has met."),
-            (self._flattery, "A flexible model can make more of that than a stiff one."),
-            (self._scores, "The runs scatter, with their test rows and their starts."),
-            (
-                self._luck,
-                "Picking the best of more runs lowers the reported error; the error of that same run on other mixes "
-                "is what a user gets.",
-            ),
-        ]
+    def panels(self) -> dict[Panel, str]:
+        return {
+            self._leak: "A random split tests on mixes that the model has met.",
+            self._flattery: "A flexible model can make more of that than a stiff one.",
+            self._scores: "The runs scatter, with their test rows and their starts.",
+            self._luck: "Picking the best of more runs lowers the reported error; the error of that same run on "
+            "other mixes is what a user gets.",
+        }
 
     def backdrop(self) -> list[Panel]:
         return [self._square, self._scores]

@@ -40,10 +40,9 @@ def mark_class(folder: PathLike, name: str | None = None, add: PathLike | None =
     if name:
         choose(exercises, name, "exercise")
     if not root.is_dir():
-        raise ValueError(f"{root} is not a folder; to check one file, use --check")
-    files = [
-        path for path in islice(_files(root), MAX_FILES + 1) if not (add and path.resolve() == Path(add).resolve())
-    ]
+        raise ValueError(f"{root} is not a folder; unpack an archive first, and for one answer use --check")
+    added = os.path.realpath(add) if add else None
+    files = list(islice((path for path in _files(root) if os.path.realpath(path) != added), MAX_FILES + 1))
     if not 0 < len(files) <= MAX_FILES:
         raise ValueError(f"{root} must hold from 1 to {MAX_FILES:,} submissions, as .py or .ipynb files")
     marks, jobs, sources = [], [], {}
@@ -63,7 +62,7 @@ def mark_class(folder: PathLike, name: str | None = None, add: PathLike | None =
         elif not is_helper:
             marks.append(Mark(file, "", 0, "This file defines no exercise's function."))
     with ThreadPoolExecutor(cores()) as pool:
-        marks += pool.map(lambda job: Mark(job[1], job[2], *_apart(job[0], job[2], add)), jobs)
+        marks += pool.map(lambda job: Mark(job[1], job[2], *_apart(job[0], job[2], added)), jobs)
     return sorted(marks)
 
 
@@ -88,16 +87,16 @@ def _imports(source: str) -> list[str]:
     return re.findall(r"\w+", " ".join(IMPORT.findall(source)))
 
 
-def _apart(path: Path, name: str, add: PathLike | None) -> tuple[int, str]:
+def _apart(path: Path, name: str, added: str | None) -> tuple[int, str]:
     """Run this module on one submission, in the submission's own folder. Its verdict comes back through a file."""
     package = str(Path(__file__).parents[3])  # so that the process finds this copy of refimpl
     others = map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
     settings = {"OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "Agg", "PYTHONPATH": os.pathsep.join([package, *others])}
     with TemporaryDirectory() as scratch:
-        verdict, added = Path(scratch, "verdict.json"), [Path(add).resolve()] if add else []
+        verdict = Path(scratch, "verdict.json")
         try:
             subprocess.run(
-                [sys.executable, "-P", "-m", __name__, verdict, path.name, name, *added],
+                [sys.executable, "-P", "-m", __name__, verdict, path.name, name, *filter(None, [added])],
                 cwd=path.parent,
                 env=os.environ | settings,
                 stdin=subprocess.DEVNULL,
