@@ -260,11 +260,13 @@ def test_blending_alone_does_not_pass_for_selection():
     assert not any(crosscheck(twins.genetic(seed, "blind", parents=False), "genetic") for seed in range(6))
 
 
-def test_our_genetic_algorithm():
+def test_our_genetic_algorithm(tmp_path):
     problem = {"fun": lambda x: np.abs(x - 1).sum(), "bounds": [(-4, 9)] * 2}
     assert crosscheck(
         genetic(**problem, population=20, generations=12, crossover="mixed", seed=1, trace=True), "genetic", **problem
     )
+    write_trace(genetic(**problem, seed=0, trace=True), tmp_path / "arex.csv", problem="genetic")
+    assert crosscheck(tmp_path / "arex.csv", **problem).verdict == "agrees"
 
 
 @pytest.mark.parametrize(
@@ -294,6 +296,7 @@ def test_selection(chances, expected):
         ({"coef": 1}, "ridge", {"X": [[1]]}, "X and y must be given together"),
         (lambda *_: None, "pca", {}, "returned None"),
         (lambda *_: [1, 2], "lm", {}, "returned 2 values, but d has 3"),
+        (lambda fun, x0: x0, "lm", {}, 'takes the problem "least_squares"'),
         (lambda *_: 0, "sqp", {}, "from its iterates"),
         (7, "lm", {}, "not of int"),
     ],

@@ -3,7 +3,9 @@
 import runpy
 import shutil
 import subprocess
+import time
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -26,11 +28,11 @@ LM, GA = "Levenberg-Marquardt", "a genetic algorithm"
 METHODS = {"SciPy lm": LM, "SciPy trf": LM, "lmfit": LM, "DEAP": GA, "PyGAD": GA, "pymoo": GA}
 METHODS |= dict.fromkeys(["SciPy SLSQP", "NLopt SLSQP", "PySLSQP", "refimpl minimize"], "SQP")
 METHODS |= {"SciPy differential evolution": "differential evolution", "refimpl least_squares": LM}
-METHODS |= dict.fromkeys(["SciPy Nelder-Mead", "refimpl genetic"], "")
+METHODS |= {"SciPy Nelder-Mead": "", "CMA-ES": "", "refimpl genetic": GA}
 
 
 def audited(name, how="", **options):
-    return crosscheck(partial(getattr(textbook, name), how=how, **options), SOLVERS[name])
+    return crosscheck(partial(getattr(textbook, name), how=how, **options), SOLVERS[name], hard=name != "sqp")
 
 
 @pytest.mark.parametrize("name", [*METHODS, "SciPy dogbox"])
@@ -61,6 +63,7 @@ def test_the_known_answers_are_optimal():
         ("gauss_newton", "", {}, ["another method", "Gauss-Newton", "shortened along its own direction"]),
         ("gauss_newton", "steepest", {}, ["another method", "relative error", "angle", "length ratio"]),
         ("sqp", "blended", {}, ["backtracking by a factor of 0.6", "multipliers move by the step length"]),
+        ("sqp", "weights", {}, ["agrees"]),
         ("ga", "", {}, ["population: 30", "exchanges genes", "best point ever seen is returned"]),
         ("ga", "no elite", {"crossover": "blx"}, [GA, "blends genes", "may be lost"]),
         ("ga", "survival", {}, ["acts on who survives"]),
@@ -99,6 +102,7 @@ def test_the_size_of_a_tournament_is_measured():
         ("sqp", "not shifted", "bounds-not-shifted"),
         ("sqp", "s=d", "full-step"),
         ("sqp", "theta", "damping-formula"),
+        ("sqp", "weights, abs merit", "rejects-downhill"),
         ("sqp", "always succeeds", "false-success"),
         ("ga", "half the box", "first-population"),
         ("ga", "blind", "no-selection"),
@@ -119,6 +123,34 @@ def test_planted_bugs_are_named(name, how, cause):
 
 def test_elitism_can_be_demanded():
     assert crosscheck(partial(textbook.ga, how="no elite"), "genetic", elitism=True).first.cause == "no-elitism"
+
+
+@pytest.mark.parametrize(("crossover", "method"), [("simplex", GA), ("independent", "")])
+def test_many_parents_show_in_the_directions_that_siblings_share(crossover, method):
+    report = crosscheck(partial(textbook.ensemble, crossover=crossover), "genetic")
+    assert report and report.method == method, str(report)
+
+
+def test_a_search_that_takes_no_seed_need_not_repeat_itself():
+    seeds = count()
+    assert crosscheck(lambda fun, bounds: textbook.ga(fun, bounds, next(seeds)), "genetic")
+
+
+def test_differential_evolution_must_return_its_best():
+    def last(fun, bounds, seed):
+        return optimize.differential_evolution(fun, bounds, seed=seed, popsize=4, polish=False).population[-1]
+
+    assert "not the population's best" in str(crosscheck(last, "genetic"))
+
+
+def test_waiting_is_not_taken_for_running():
+    pauses = [0.7]
+
+    def slow_to_start(fun, x0):
+        time.sleep(pauses.pop() if pauses else 0)
+        return x0
+
+    assert crosscheck(slow_to_start, "least_squares", seconds=0.3).first.cause == "wrong-answer"
 
 
 def spins(fun, x0):

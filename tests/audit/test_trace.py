@@ -36,6 +36,7 @@ def test_version_1_stays_readable():
         "step=3 x=[1.5, -0.025]\n",
         "step =\n\n  3\n\nx =\n\n   1.5\n  -0.025\n",
         "step=3 x=[1.5\n -0.025]\n",
+        "step x\n3 [ 1.5\n -0.025]\n",
         "step,x\n,,\n3,1.5,-0.025\n,,\n",
         "step: 3, x1: 1.5, x2: -0.025\n",
         '{"problem": "lm"}\n{"step": 3, "x": [1.5, -0.025]}',

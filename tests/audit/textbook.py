@@ -91,7 +91,7 @@ def sqp(fun, x0, jac, bounds=None, constraints=(), how=""):
         return jac(x), np.reshape([c["jac"](x) for c in constraints], (-1, n))
 
     def violation(c):
-        return np.abs(c).sum() if how == "abs merit" else np.abs(c[:e]).sum() - np.minimum(c[e:], 0).sum()
+        return np.abs(c) if how.endswith("abs merit") else np.abs(np.append(c[:e], np.minimum(c[e:], 0)))
 
     x, B, weight, old = x0.copy(), np.eye(n) * (3 if how == "3 I" else 1), 0, np.zeros(len(constraints))
     (f, c), (g, A) = at(x), slopes(x)
@@ -102,11 +102,15 @@ def sqp(fun, x0, jac, bounds=None, constraints=(), how=""):
         multipliers = multipliers[: len(c)]
         if not np.linalg.norm(d) > 1e-7 or (how == "stops on g" and np.linalg.norm(g) < 1e-8):
             break
-        weight = 1 if how == "small penalty" else max(weight, 1.5 * np.abs(multipliers).max(initial=0))
+        if how.startswith("weights"):  # Powell's, one for each constraint
+            weight = np.maximum(np.abs(multipliers), (weight + np.abs(multipliers)) / 2)
+        else:
+            weight = 1 if how == "small penalty" else max(weight, 1.5 * np.abs(multipliers).max(initial=0))
+        penalty = np.sum(weight * violation(c))
         for alpha in 0.6 ** np.arange(40):
             f_new, c_new = at(x + alpha * d)
-            slope = (g @ d - weight * violation(c)) * (-1e4 if how == "armijo sign" else 1)
-            if f_new + weight * violation(c_new) <= f + weight * violation(c) + 1e-4 * alpha * slope or how == "full":
+            slope = (g @ d - penalty) * (-1e4 if how == "armijo sign" else 1)
+            if f_new + np.sum(weight * violation(c_new)) <= f + penalty + 1e-4 * alpha * slope or how == "full":
                 break
         g_new, A_new = slopes(x + alpha * d)
         used = {"blended": old + alpha * (multipliers - old), "y sign": -multipliers}.get(how, multipliers)
@@ -123,7 +127,7 @@ def sqp(fun, x0, jac, bounds=None, constraints=(), how=""):
             B = B + np.outer(y, y) / (s @ y) + np.outer(B @ s, B @ s) / (s @ B @ s) * (1 if how == "plus" else -1)
         B = B if np.isfinite(B).all() and np.linalg.eigvalsh(B)[0] > 1e-10 else np.eye(n)
         x, f, c, g, A, old = x + alpha * d, f_new, c_new, g_new, A_new, used
-    return SimpleNamespace(x=x, success=how == "always succeeds" or violation(c) < 1e-6)
+    return SimpleNamespace(x=x, success=how == "always succeeds" or violation(c).sum() < 1e-6)
 
 
 def ga(fun, bounds, seed, how="", crossover="uniform", size=30):
@@ -162,3 +166,21 @@ def ga(fun, bounds, seed, how="", crossover="uniform", size=30):
         )
         X, costs = both[kept], values[kept]
     return X[costs.argmax() if how == "returns the worst" else costs.argmin()]
+
+
+def ensemble(fun, bounds, seed, crossover):
+    """Simplex crossover (SPX) of n + 1 parents, or genes drawn independently as in the cross-entropy method."""
+    rng, (low, high), m = np.random.default_rng(seed), np.transpose(bounds), len(bounds) + 1
+    X = rng.uniform(low, high, (6 * m, m - 1))
+    costs = np.array([fun(x) for x in X])
+    for _ in range(150):
+        family = rng.choice(len(X), m, replace=False)
+        centre, spread = X[family].mean(axis=0), X[family] - X[family].mean(axis=0)
+        if crossover == "simplex":
+            children = centre + np.sqrt(m + 1) * rng.dirichlet(np.ones(m), 4 * m) @ spread
+        else:
+            children = rng.normal(centre, 1.2 * spread.std(axis=0), (4 * m, m - 1))
+        values = np.array([fun(x) for x in children.clip(low, high)])
+        kept = values.argsort()[:m]
+        X[family], costs[family] = children[kept].clip(low, high), values[kept]
+    return X[costs.argmin()]

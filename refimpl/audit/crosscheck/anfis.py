@@ -9,19 +9,10 @@ import numpy as np
 
 from refimpl.algorithms.anfis import Data, Epoch, Penalty, StepSize, backward, hybrid_epoch, learn
 from refimpl.audit.crosscheck.anfis_layers import NO_RIDGE, Grid
-from refimpl.audit.crosscheck.diagnosis import (
-    GAINS,
-    LEAST_STEPS,
-    Comparison,
-    Options,
-    Replays,
-    Variation,
-    along,
-    judged,
-    options_of,
-)
-from refimpl.audit.crosscheck.findings import Audit, cost_forms, cost_scales
-from refimpl.audit.crosscheck.problem import Problem, Row
+from refimpl.audit.crosscheck.audit import Audit
+from refimpl.audit.crosscheck.diagnosis import GAINS, LEAST_STEPS, Variation, options_of
+from refimpl.audit.crosscheck.problem import Problem, Row, cost_forms, cost_scales
+from refimpl.audit.crosscheck.tolerance import Comparison, Options, Replays, along, judged, screened
 from refimpl.numerics.checks import Array, as_number
 
 STEPS = 12
@@ -64,12 +55,13 @@ class Learning(Grid, Problem):
         x, width = audit.iterates(self.start.parameters.size), self.start.parameters.shape[1]
         replays = Replays(x, self._moves, LEAST_SQUARES)
 
-        def compare(options: Options, k: int) -> Comparison | None:
+        @screened
+        def compare(options: Options, k: int, copies: int) -> Comparison | None:
             """With a rule of their own, a step may differ in length from the last by a factor within `ADAPTATION`."""
-            starts, moves = replays.at(options, k - 1)
+            starts, moves = replays.at(options, k - 1, copies)
             if options.keys() & {"free", "plain"} and k > 1:
                 comparison, length = along(x.at(k), starts, moves, options["noise"])
-                before, last = along(x.at(k - 1), *replays.at(options, k - 2), options["noise"])
+                before, last = along(x.at(k - 1), *replays.at(options, k - 2, copies), options["noise"])
                 allowed = np.clip(length, *(last * np.array(ADAPTATION)))
                 if allowed == length or not (comparison and comparison.decisive and before and before.decisive):
                     return comparison

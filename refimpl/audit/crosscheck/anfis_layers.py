@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from refimpl.algorithms.anfis import Data, Penalty, least_squares, regressors
-from refimpl.audit.crosscheck.diagnosis import Options, Variation
-from refimpl.audit.crosscheck.findings import Audit
+from refimpl.audit.crosscheck.audit import Audit
+from refimpl.audit.crosscheck.diagnosis import Variation
 from refimpl.audit.crosscheck.problem import Problem, Row, Training, named, simulated
+from refimpl.audit.crosscheck.tolerance import Options
 from refimpl.estimators.anfis import refuse_too_large
 from refimpl.models.sugeno import Sugeno
 from refimpl.models.sugeno_grid import FactorisedSugeno, grid_rules

@@ -14,9 +14,10 @@ from refimpl.algorithms.backpropagation import (
     transposed_jacobian,
     weight_derivatives,
 )
-from refimpl.audit.crosscheck.diagnosis import Options, Variation, options_of
-from refimpl.audit.crosscheck.findings import COST, GRADIENT, Audit, cost_scales
-from refimpl.audit.crosscheck.problem import Problem, Row, Training, named, simulated
+from refimpl.audit.crosscheck.audit import COST, Audit
+from refimpl.audit.crosscheck.diagnosis import Variation, options_of
+from refimpl.audit.crosscheck.problem import GRADIENT, Problem, Row, Training, cost_scales, named, simulated
+from refimpl.audit.crosscheck.tolerance import Options
 from refimpl.audit.trace.printed import Printed
 from refimpl.models.network import Architecture, FeedForward
 from refimpl.numerics.checks import Array, as_count, as_vector

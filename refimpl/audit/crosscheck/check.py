@@ -1,14 +1,26 @@
 """`crosscheck`: where another implementation first goes wrong, and why. docs/crosscheck.md is the guide."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import fields
-from importlib import import_module
 from inspect import cleandoc
 from typing import Any
 
 import numpy as np
 
-from refimpl.audit.crosscheck.findings import Audit
+from refimpl.audit.crosscheck import (
+    anfis,
+    anfis_layers,
+    backprop,
+    descent,
+    genetic,
+    lm,
+    metrics,
+    pca,
+    ridge,
+    sqp,
+    sqp_parts,
+)
+from refimpl.audit.crosscheck.audit import Audit
 from refimpl.audit.crosscheck.problem import Problem
 from refimpl.audit.crosscheck.report import Report
 from refimpl.audit.crosscheck.solver import SUBJECTS, audit_solver
@@ -17,25 +29,25 @@ from refimpl.audit.trace.printed import token
 from refimpl.audit.trace.syntax import cells
 from refimpl.numerics.checks import choose, quoted
 
-PROBLEMS = {
-    "lm": "lm.Curve",
-    "lm-network": "lm.NetworkFit",
-    "backprop": "backprop.Gradient",
-    "descent": "descent.Descent",
-    "descent-network": "descent.NetworkDescent",
-    "sqp": "sqp.Sqp",
-    "sqp-step": "sqp_parts.Subproblem",
-    "bfgs-update": "sqp_parts.Update",
-    "anfis": "anfis.Learning",
-    "anfis-layers": "anfis_layers.Inference",
-    "anfis-consequents": "anfis_layers.Consequents",
-    "genetic": "genetic.Evolution",
-    "selection": "genetic.Selection",
-    "ridge": "ridge.RidgeFit",
-    "pca": "pca.Components",
-    "metrics": "metrics.Scores",
-    "least_squares": "lm.Curve",
-    "minimize": "sqp.Sqp",
+PROBLEMS: dict[str, Any] = {
+    "lm": lm.Curve,
+    "lm-network": lm.NetworkFit,
+    "backprop": backprop.Gradient,
+    "descent": descent.Descent,
+    "descent-network": descent.NetworkDescent,
+    "sqp": sqp.Sqp,
+    "sqp-step": sqp_parts.Subproblem,
+    "bfgs-update": sqp_parts.Update,
+    "anfis": anfis.Learning,
+    "anfis-layers": anfis_layers.Inference,
+    "anfis-consequents": anfis_layers.Consequents,
+    "genetic": genetic.Evolution,
+    "selection": genetic.Selection,
+    "ridge": ridge.RidgeFit,
+    "pca": pca.Components,
+    "metrics": metrics.Scores,
+    "least_squares": lm.Curve,
+    "minimize": sqp.Sqp,
 }
 LOGS = ("least_squares", "minimize")  # the problems lm and sqp, for which any method is welcome
 # What a file may set. Any other comment of the form `name: text` is a remark.
@@ -59,9 +71,9 @@ def crosscheck(theirs: Any, problem: str | None = None, **given: Any) -> Report:
     problem : str, optional
         One of `PROBLEMS`. A file may name it in a line such as `# problem: lm`.
     **given
-        For a solver, `seconds` (10) is the time limit of each run, and `elitism=True` demands that the best individual
-        is kept. Otherwise their own problem's functions, data and settings, and `exact=True` to allow nothing for low
-        precision.
+        For a solver, `seconds` (10) is the time limit of each run, `hard=False` leaves out the hard problems, and
+        `elitism=True` demands that the best individual is kept. Otherwise their own problem's functions, data and
+        settings, and `exact=True` to allow nothing for low precision.
 
     Returns
     -------
@@ -91,19 +103,18 @@ def crosscheck(theirs: Any, problem: str | None = None, **given: Any) -> Report:
         instance.check(audit)
     if ignored := sorted(settings.keys() - {"problem", "exact", *(SETTINGS & vars(instance).keys())}):
         audit.notes.append(f"not settings of this problem: {', '.join(ignored)}")
-    return audit.report(SUBJECTS.get(problem, instance.subject) if audit.any_method else instance.subject)
+    return audit.report(SUBJECTS[problem] if audit.any_method else instance.subject)
 
 
 def build(problem: str, given: Mapping[str, Any], settings: Mapping[str, str] | None = None) -> Problem:
     """The problem of this name. `settings` are text, as in a trace's first lines, and yield to what is `given`."""
-    module, name = choose(PROBLEMS, problem, "problem").split(".")
-    kind: Callable[..., Problem] = getattr(import_module(f"refimpl.audit.crosscheck.{module}"), name)
-    known = [each.name for each in fields(kind)]  # type: ignore[arg-type]
+    kind = choose(PROBLEMS, problem, "problem")
+    known = [each.name for each in fields(kind)]
     if unknown := [name for name in given if name not in known]:
         raise ValueError(f"the problem {problem!r} takes {', '.join(known)}, not {quoted(unknown)}")
-    return kind(
-        **{name: setting(text) for name, text in (settings or {}).items() if name in SETTINGS & {*known}} | dict(given)
-    )
+    stated = {name: setting(text) for name, text in (settings or {}).items() if name in SETTINGS and name in known}
+    instance: Problem = kind(**stated | dict(given))
+    return instance
 
 
 def setting(text: str) -> Any:

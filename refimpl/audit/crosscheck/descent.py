@@ -11,21 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from refimpl.audit.crosscheck.audit import Audit
 from refimpl.audit.crosscheck.backprop import Net
-from refimpl.audit.crosscheck.diagnosis import (
-    GAINS,
-    LEAST_STEPS,
-    Comparison,
-    Options,
-    Replays,
-    Variation,
-    along,
-    judged,
-    shaken,
-)
-from refimpl.audit.crosscheck.findings import GRADIENT, Audit
+from refimpl.audit.crosscheck.diagnosis import GAINS, LEAST_STEPS, Variation
 from refimpl.audit.crosscheck.points import Points
-from refimpl.audit.crosscheck.problem import Problem, Row, vector
+from refimpl.audit.crosscheck.problem import GRADIENT, Problem, Row, vector
+from refimpl.audit.crosscheck.tolerance import Comparison, Cost, Options, Replays, along, judged, screened
 from refimpl.estimators.network_descent import network_objective
 from refimpl.estimators.samples import Samples
 from refimpl.numerics.checks import Array, as_number, as_vector, choose
@@ -144,9 +135,8 @@ class Descent(Problem):
         rows = np.flatnonzero(np.append(True, np.diff(x.value, axis=0).any(axis=1))).tolist()  # a refusal repeats x
         readings = [rows]
         if isinstance(self.first, Searching) and (rays := points.rays()):
-            readings += [
-                [*dict.fromkeys(ray.base for ray in rays), min(rays[-1].rows, key=lambda k: self.fun(x.value[k]))]
-            ]
+            end = min(rays[-1].rows, key=lambda k: self.fun(x.value[k]))
+            readings.append([*dict.fromkeys(ray.base for ray in rays), end])
         elif len(points.probes) > 1:
             readings += [list(points.probes)]
         audit.best_of(*(partial(self._judge, points=points, rows=each) for each in dict.fromkeys(map(tuple, readings))))
@@ -158,8 +148,9 @@ class Descent(Problem):
         self.bias = {place[k]: points.bias(k, self.fun, self.jac)[0] for k in points.probes if k in place}
         replays = Replays(x.at(rows), self._directions if searching else self._steps)
 
-        def compare(options: Options, k: int) -> Comparison | None:
-            starts, steps = replays.at(options, place[k] - 1)
+        @screened
+        def compare(options: Options, k: int, copies: int) -> Comparison | None:
+            starts, steps = replays.at(options, place[k] - 1, copies)
             if searching:
                 return along(x.at(k), starts, steps, options["noise"])[0]
             return judged(x.at(k), starts + steps, options["noise"], start=starts[0])
@@ -169,9 +160,8 @@ class Descent(Problem):
         if best.failure and (len(best.fits) < 2 or audit.findings[-1].kind == "unexplained"):
             audit.notes.append(self._assumed(x.value[rows]))
         for before, k in pairwise(rows[: 1 + len(best.fits)] if searching else []):
-            costs = [[self.objective.value(copy) for copy in shaken(x.at(j), 1e-7)] for j in (before, k)]
-            if np.min(costs[1]) - np.max(costs[0]) > np.ptp(costs, axis=1).sum() + 1e-5 * abs(costs[0][0]):
-                audit.fault("line search", k, Variation("accepts-uphill", "the step raises the cost", {}))
+            if Cost.at(x.at(before), self.objective.value).change_to(Cost.at(x.at(k), self.objective.value)) > 0:
+                audit.fault("line search", k, Variation("accepts-uphill", "the step raises the cost"))
                 break
         audit.costs(x, self.objective.value, [], rows)
 

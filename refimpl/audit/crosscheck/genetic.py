@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
-from refimpl.audit.crosscheck.diagnosis import MARGIN, SINGLE, Comparison, Variation, shaken
-from refimpl.audit.crosscheck.findings import Audit
+from refimpl.audit.crosscheck.audit import Audit
+from refimpl.audit.crosscheck.diagnosis import Variation
 from refimpl.audit.crosscheck.problem import Problem, Row, simulated, vector
-from refimpl.audit.crosscheck.report import Tally
+from refimpl.audit.crosscheck.tolerance import SINGLE, Comparison, Cost
 from refimpl.audit.trace.file import STEP_NAMES
 from refimpl.audit.trace.printed import Printed
 from refimpl.numerics.checks import Array, Indices, as_vector, box_from_pairs
@@ -31,16 +31,22 @@ BLENDS = 100  # children of random parents, made for comparison in each generati
 LOG = 100  # rows without generations that make a log of evaluations
 EARLY = 10  # generations in which selection shows, before mutation balances it
 
-OUTSIDE = Variation("out-of-bounds", "an individual lies outside the bounds", {})
-LOST = Variation("no-elitism", "the best individual is lost; if that is meant, say `# elitism: no`", {})
-STERILE = Variation("no-variation", "no new individual ever appears: crossover and mutation do nothing", {})
-REVERSED = Variation("selection-reversed", "selection favours the costly, as if the cost were a fitness", {})
-BLIND = Variation("no-selection", "selection takes no notice of the cost", {})
+OUTSIDE = Variation("out-of-bounds", "an individual lies outside the bounds")
+LOST = Variation("no-elitism", "the best individual is lost; if that is meant, say `# elitism: no`")
+STERILE = Variation("no-variation", "no new individual ever appears: crossover and mutation do nothing")
+REVERSED = Variation("selection-reversed", "selection favours the costly, as if the cost were a fitness")
+BLIND = Variation("no-selection", "selection takes no notice of the cost")
 
 
-def ranks(costs: Array, among: Array) -> Array:
-    ordered = np.sort(among)
-    return (np.searchsorted(ordered, costs, "left") + np.searchsorted(ordered, costs, "right")) / len(among) / 2 - 0.5
+def ranks(costs: Array, among: Array | None = None) -> Array:
+    """From -1/2 to 1/2, among other costs or among themselves. Ties share a rank."""
+    ordered = np.sort(costs if among is None else among)
+    return (np.searchsorted(ordered, costs, "left") + np.searchsorted(ordered, costs, "right")) / len(ordered) / 2 - 0.5
+
+
+def nearest(old: Array, children: Array) -> Indices:
+    """For each child, the old individual that it resembles most."""
+    return np.array([np.abs(old - child).sum(axis=1).argmin() for child in children])
 
 
 def z_score(chosen: Array) -> float:
@@ -50,7 +56,7 @@ def z_score(chosen: Array) -> float:
 def judge_selection(audit: Audit, chosen: list[Array], rows: list[Any]) -> None:
     """From the parents' ranks in each generation, which starts at its entry of `rows`."""
     z, count = z_score(np.concatenate(chosen)), sum(map(len, chosen))
-    audit.tallies.append(Tally("selection", count * (z < -CLEAR), count * (z < -CLEAR)))
+    audit.tally("selection", count * (z < -CLEAR), count * (z < -CLEAR))
     if z > CLEAR:
         audit.fault("selection", next((k for k, c in zip(rows, chosen, strict=True) if c.sum() > 0), rows[0]), REVERSED)
     elif z > -CLEAR / 2 and count >= DRAWS:
@@ -102,11 +108,11 @@ class Evolution(Problem):
         x, labels = audit.iterates(len(self.low)), audit.trace.column(STEP_NAMES)
         groups = np.split(np.arange(len(x.value)), np.flatnonzero(np.diff(labels.value[:, 0])) + 1 if labels else [])
         slack = x.error + SINGLE * np.abs(x.value)
-        inside = (np.abs(x.value - (nearest := np.clip(x.value, self.low, self.high))) <= slack).all(axis=1)
-        audit.tallies.append(Tally("bounds", int(inside.sum()), int(inside.sum())))
+        inside = (np.abs(x.value - (clipped := np.clip(x.value, self.low, self.high))) <= slack).all(axis=1)
+        audit.tally("bounds", inside.sum(), inside.sum())
         if not inside.all():
             k = int(inside.argmin())
-            audit.fault("bounds", k, OUTSIDE, Comparison(x.value[k], nearest[k], slack[k], slack[k]))
+            audit.fault("bounds", k, OUTSIDE, Comparison(x.value[k], clipped[k], slack[k], slack[k]))
         costs = np.nan_to_num([self._cost(each) for each in x.value], nan=np.inf)
         audit.costs(x, self._cost, [], range(0, len(costs), 1 + len(costs) // 2000))
         self._answer(audit, x.value, costs, len(groups[0]) if len(groups) > 2 else 0)
@@ -138,15 +144,13 @@ class Evolution(Problem):
         return float(self.fun(inside if np.allclose(x, inside, rtol=1e-3, atol=1e-3) else x.copy()))
 
     def _elitism(self, audit: Audit, x: Printed, best: list[int]) -> None:
-        costs = np.array([[self._cost(copy) for copy in shaken(x.at(k), SINGLE / 10)] for k in best])
-        doubt = MARGIN * np.sqrt(np.mean((costs - costs[:, :1]) ** 2, axis=1)) + SINGLE * np.abs(costs[:, 0])
-        rises, allowed = np.diff(costs[:, 0]), doubt[1:] + doubt[:-1]
-        audit.tallies.append(Tally("elitism", int(np.sum(rises <= allowed)), int(np.sum(rises < -allowed))))
-        if (rises > allowed).any():
-            j = int((rises > allowed).argmax())
-            audit.fault(
-                "elitism", best[j + 1], LOST, Comparison(costs[j + 1, :1], costs[j, :1], allowed[[j]], rises[[j]])
-            )
+        costs = [Cost.at(x.at(k), self._cost, SINGLE) for k in best]
+        changes = np.array([before.change_to(after) for before, after in pairwise(costs)])
+        audit.tally("elitism", np.sum(changes <= 0), np.sum(changes < 0))
+        for j in np.flatnonzero(changes > 0)[:1]:
+            (before, doubt), (after, more_doubt) = costs[j : j + 2]
+            numbers = np.array([[after], [before], [doubt + more_doubt], [after - before]])
+            audit.fault("elitism", best[j + 1], LOST, Comparison(*numbers))
 
     def _parents(self, audit: Audit, name: str, groups: list[Any], costs: Array) -> None:
         """A NaN or a negative number stands for no parent, as of an elite individual."""
@@ -158,7 +162,7 @@ class Evolution(Problem):
         reaches_end = any((parents == len(group)).any() for parents, group in zip(picked, groups, strict=False))
         first = int(reaches_end or all(parents.all() for parents in picked))
         chosen = [
-            ranks(costs[group], costs[group])[indices(parents[parents >= first], len(group), first)]
+            ranks(costs[group])[indices(parents[parents >= first], len(group), first)]
             for parents, group in zip(picked, groups, strict=False)
         ]
         judge_selection(audit, chosen, [int(group[0]) for group in groups[1:]])
@@ -171,7 +175,7 @@ class Evolution(Problem):
         span, early, rng = np.ptp(X, axis=0) + 1e-300, groups[: EARLY + 1], np.random.default_rng(0)
 
         def nearest_ranks(old: Indices, children: Array) -> Array:
-            return ranks(costs[old], costs[old])[[np.abs((X[old] - x) / span).sum(axis=1).argmin() for x in children]]
+            return ranks(costs[old])[nearest(X[old] / span, children / span)]
 
         def blends(old: Indices) -> Array:
             a, b = X[rng.choice(old, (2, BLENDS))]
@@ -187,7 +191,7 @@ class Evolution(Problem):
             first = next(new for new, c in zip(early[1:], chosen, strict=True) if c.sum() > 0)
             audit.fault("selection", int(first[0]), REVERSED)
         else:
-            audit.tallies.append(Tally("selection", len(chosen), len(chosen)))
+            audit.tally("selection", len(chosen), len(chosen))
 
     def reference(self) -> list[Row]:
         steps = genetic(
@@ -220,9 +224,9 @@ class Selection(Problem):
         size = len(self.costs)
         first = int(parents.value.max() == size and bool(audit.trace.lines))
         picked = indices(parents.value, size, first)
-        judge_selection(audit, [ranks(self.costs, self.costs)[picked]], [None])
+        judge_selection(audit, [ranks(self.costs)[picked]], [None])
         if len(picked) >= DRAWS and len(set(self.costs[picked])) == 1 < len(set(self.costs)):
-            audit.fault("selection", None, Variation("no-variety", "the same individual is chosen every time", {}))
+            audit.fault("selection", None, Variation("no-variety", "the same individual is chosen every time"))
 
     def reference(self) -> list[Row]:
         order = self.costs.argsort()

@@ -14,12 +14,13 @@ from typing import Any
 import numpy as np
 
 from refimpl.audit.crosscheck import lm, sqp
-from refimpl.audit.crosscheck.problem import simulated
+from refimpl.audit.crosscheck.problem import complex_step, simulated
 from refimpl.audit.nist import nonlinear_problems
-from refimpl.numerics.checks import Array
+from refimpl.numerics.checks import Array, box_from_pairs
 
 EASY, FAIR, HARD = "easy", "fair", "hard"
 NIST = ("Misra1a", "Chwirut2", "DanWood", "Rat42", "MGH09", "Eckerle4", "BoxBOD", "Thurber")  # from their far starts
+INSIDE = 1e-6  # of a bound's size: how far rounding or a difference may leave it
 Function = Callable[[Array], Any]
 
 
@@ -43,32 +44,32 @@ class Known:
         return float(value @ value / 2 if np.ndim(value) else value)
 
     def box(self) -> tuple[Array, Array]:
-        low, high = np.array(self.bounds or [(None, None)] * len(self.answer), dtype=float).T
-        return np.nan_to_num(low, nan=-np.inf), np.nan_to_num(high, nan=np.inf)
+        return box_from_pairs(self.bounds, len(self.answer))
+
+    def outside(self, points: Any) -> int:
+        """How many of the points lie outside the bounds."""
+        X = np.reshape(points, (-1, len(self.answer)))
+        nearest = np.clip(X, *self.box())
+        return int((np.abs(X - nearest) > INSIDE * (1 + np.abs(nearest))).any(axis=1).sum())
 
     def violation(self, x: Array) -> float:
         """Of the constraints, without the bounds."""
         return max([0.0, *(abs(c["fun"](x)) if c["type"] == "eq" else -c["fun"](x) for c in self.constraints)])
 
 
-def slope(fun: Function) -> Function:
-    """The derivative by the complex step, which is exact to rounding."""
-    return lambda x: np.array([np.imag(fun(x + 1e-30j * unit)) for unit in np.eye(len(x))]).T * 1e30
-
-
 def _fit(name: str, level: str, model: Function, answer: Any, x0: Any, scatter: float) -> Known:
     answer = np.array(answer, dtype=float)
-    Q = np.linalg.qr(slope(model)(answer))[0]
+    Q = np.linalg.qr(complex_step(model)(answer))[0]
     errors = scatter * simulated(len(Q), 1, first=9)[:, 0]
     data = model(answer) + errors - Q @ (errors @ Q)
-    return Known(name, level, lambda x: model(x) - data, answer, np.array(x0, dtype=float), slope(model))
+    return Known(name, level, lambda x: model(x) - data, answer, np.array(x0, dtype=float), complex_step(model))
 
 
 def _in_units(problem: Known, name: str, unit: Any, factor: float) -> Known:
     """The same problem, with x multiplied by `unit` and the function by `factor`."""
 
     def scaled(function: Function, factor: float) -> dict[str, Any]:
-        return {"fun": (fun := lambda x: factor * function(x / unit)), "jac": slope(fun)}
+        return {"fun": (fun := lambda x: factor * function(x / unit)), "jac": complex_step(fun)}
 
     constraints = [c | scaled(c["fun"], 1) for c in problem.constraints]
     changes = {"answer": problem.answer * unit, "x0": problem.x0 * unit, "constraints": constraints}
@@ -108,8 +109,8 @@ def fits() -> list[Known]:
 def _program(
     name: str, level: str, fun: Function, answer: Any, x0: Any, bounds: Any = None, **kinds: Sequence[Function]
 ) -> Known:
-    constraints = [{"type": kind, "fun": c, "jac": slope(c)} for kind, functions in kinds.items() for c in functions]
-    return Known(name, level, fun, np.array(answer, float), np.array(x0, float), slope(fun), bounds, constraints)
+    answer, x0 = np.array([answer, x0], dtype=float)
+    return Known(name, level, fun, answer, x0, complex_step(fun), bounds, sqp.constraints(**kinds))
 
 
 def programs() -> list[Known]:
@@ -131,6 +132,9 @@ def programs() -> list[Known]:
     def hs71(x: Array) -> Any:
         return x[0] * x[3] * (x[0] + x[1] + x[2]) + x[2]
 
+    def hs13(x: Array) -> Any:
+        return (x[0] - 2) ** 2 + x[1] ** 2
+
     def valley(x: Array) -> Any:
         return 1 + 20 * (x[1] - x[0] ** 2) ** 2 + (1 - x[0]) ** 2
 
@@ -139,12 +143,14 @@ def programs() -> list[Known]:
 
     planes = [lambda x: a @ (x - best), lambda x: b @ (x - best)]
     inequalities = [ball, planes[0], lambda x: 4 + b @ (x - best)]  # the last is slack at the answer
+    walls = [lambda x, j=j: 1 + np.sign(far[j] - best[j]) * (x - best)[j] for j in range(5)]  # just past the answer
     box = [(-2.0, 3.0), (-3.0, 4.0), (-1.0, 1.5), (0.0, 5.0), (0.5, 6.0)]
     stiffness = np.array([1, 2, 0.8, 1.5, 3])
     free = best * (1 - 0.5 / stiffness)
     tilted = bowl(0.7 * a - best)
     curved = _program("inequalities, from outside", EASY, tilted, best, far, ineq=inequalities)
-    answer71, c71 = [1, 4.74299963, 3.82114998, 1.37940829], {"eq": [lambda x: x @ x - 40]}
+    answer71 = [1, 4.74299963, 3.82114998, 1.37940829]
+    c71 = {"eq": [lambda x: x @ x - 40], "ineq": [lambda x: np.prod(x) - 25]}
     standard = {kind: [c["fun"] for c in sqp.CONSTRAINTS if c["type"] == kind] for kind in ("eq", "ineq")}
     open_box = [(None, None), (None, 4.0), (None, 1.5), (0.0, None), (0.5, None)]
     cusp, apart = [lambda x: (1 - x[0]) ** 3 - x[1]], [lambda x: 1 - x @ x, lambda x: x[0] + x[1] - 3]
@@ -155,39 +161,23 @@ def programs() -> list[Known]:
         _program("inequalities, from inside", EASY, tilted, best, near, ineq=inequalities),
         curved,
         _program("all three kinds", FAIR, sqp.cost, sqp.ANSWER, sqp.START, sqp.BOUNDS, **standard),
+        _program("walls that are met, then left", FAIR, bowl(0), best, far, ineq=walls),
         _program("a sphere, with large multipliers", FAIR, bowl(-2 * best, 30), best, far, eq=[ball]),
         _program("a sphere, from the free minimum", FAIR, lambda x: stiffness @ (x - free) ** 2, best, free, eq=[ball]),
         _program("a shallow bowl", FAIR, bowl(a, 0.03), best, near, eq=planes[:1]),  # it needs Powell's damping
         _program("a narrow well", FAIR, well, best, near),
         _program("a curved valley in a disc", FAIR, valley, [1, 1], [-1.2, 1], ineq=[lambda x: 4 - x @ x]),
-        _program(
-            "Hock-Schittkowski 71",
-            FAIR,
-            hs71,
-            answer71,
-            [1, 5, 5, 1],
-            [(1.0, 5.0)] * 4,
-            **c71,
-            ineq=[lambda x: np.prod(x) - 25],
-        ),
+        _program("Hock-Schittkowski 71", FAIR, hs71, answer71, [1, 5, 5, 1], [(1.0, 5.0)] * 4, **c71),
         _program("one-sided bounds", HARD, bowl([0, 0, -2, 1.5, 0]), best, [2, 1, -0.5, 2, 3], open_box),
         _program("a constraint given twice", HARD, bowl(a), best, far, eq=planes[:1] * 2),
-        _program(
-            "Hock-Schittkowski 13, a cusp",
-            HARD,
-            lambda x: (x[0] - 2) ** 2 + x[1] ** 2,
-            [1, 0],
-            [0.2, 0.2],
-            [(0.0, 9.0)] * 2,
-            ineq=cusp,
-        ),
+        _program("Hock-Schittkowski 13, a cusp", HARD, hs13, [1, 0], [0.2, 0.2], [(0.0, 9.0)] * 2, ineq=cusp),
         _program("no feasible point", FAIR, lambda x: x @ x, [np.nan] * 2, [2, 0.5], ineq=apart),
         _in_units(curved, "variables in other units", np.array([1e-3, 1, 1e3, 1e2, 1e-2]), 1),
         _in_units(curved, "a cost in other units", 1, 1e-6),
     ]
 
 
-def search(name: str, level: str, shape: Function, box: Any, place: Any, least: float = 1.0) -> Known:
+def in_box(name: str, level: str, shape: Function, box: Any, place: Any, least: float = 1.0) -> Known:
     """A cost of `shape`(z), where z is the distance from the answer in widths of the box, which is at `place` in it."""
     low, high = np.array(box, dtype=float).T
     answer, width = low + np.array(place) * (high - low), high - low
@@ -208,9 +198,9 @@ def searches() -> list[Known]:
         return np.sum(100 * z * z + 10 - 10 * np.cos(20 * np.pi * z))
 
     return [
-        search("a bowl", EASY, bowl, BOX, place),
-        search("a slope into a corner", EASY, lambda z: 10 * np.abs(z).sum(), BOX[:6], [0, 1, 1, 0, 1, 0]),
-        search("negative costs", FAIR, bowl, BOX[:6], place[2:], least=-60),
-        search("Rastrigin's ripples", HARD, ripples, BOX[:4], place[:4]),
-        search("other units", HARD, bowl, [(0, 1e-3), (-2e3, 5e3), (1e5, 3e5), (-0.1, 0.1)], place[4:]),
+        in_box("a bowl", EASY, bowl, BOX, place),
+        in_box("a slope into a corner", EASY, lambda z: 10 * np.abs(z).sum(), BOX[:6], [0, 1, 1, 0, 1, 0]),
+        in_box("negative costs", FAIR, bowl, BOX[:6], place[2:], least=-60),
+        in_box("Rastrigin's ripples", HARD, ripples, BOX[:4], place[:4]),
+        in_box("other units", HARD, bowl, [(0, 1e-3), (-2e3, 5e3), (1e5, 3e5), (-0.1, 0.1)], place[4:]),
     ]

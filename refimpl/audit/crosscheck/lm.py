@@ -10,45 +10,32 @@ import numpy as np
 
 from refimpl.algorithms.backpropagation import as_columns, forward, jacobian
 from refimpl.algorithms.levenberg_marquardt import Marquardt, levenberg_marquardt
+from refimpl.audit.crosscheck.audit import Audit
 from refimpl.audit.crosscheck.backprop import Net, jacobian_without_slopes
-from refimpl.audit.crosscheck.diagnosis import DOUBLE, LEAST_STEPS, Options, Variation, options_of
-from refimpl.audit.crosscheck.findings import GRADIENT, MOST_TRIALS, Audit, cost_forms
-from refimpl.audit.crosscheck.lm_damping import (
-    GIVES_UP,
-    UPHILL,
-    History,
-    Tried,
-    history_of,
-    interpret_damping,
-    rule_fault,
-    rule_name,
-    trials_of,
-    why_stuck,
-)
-from refimpl.audit.crosscheck.lm_step import (
+from refimpl.audit.crosscheck.diagnosis import LEAST_STEPS, Choices, Variation, options_of
+from refimpl.audit.crosscheck.lm_damping import History, judge_damping, judge_trials, why_stuck
+from refimpl.audit.crosscheck.lm_step import Replay
+from refimpl.audit.crosscheck.lm_variations import (
     CLIPPED,
     DIFFERENCE_STEPS,
     STRETCHES,
-    Replay,
     by_differences,
     conventions,
     mistakes,
 )
 from refimpl.audit.crosscheck.points import Points
-from refimpl.audit.crosscheck.problem import Problem, Row, vector
+from refimpl.audit.crosscheck.problem import GRADIENT, Problem, Row, central_differences, cost_forms, vector
+from refimpl.audit.crosscheck.tolerance import DOUBLE, Options
 from refimpl.audit.trace.printed import Printed
 from refimpl.numerics.checks import Array, as_box, as_vector
-from refimpl.numerics.differences import Differences
-from refimpl.solvers.domain import UserResiduals
+from refimpl.solvers.domain import UserResiduals, require_arguments
 from refimpl.solvers.least_squares import least_squares
-from refimpl.solvers.lm_problem import CLOSE
 
 AGE = np.array([1.0, 2, 3, 5, 7, 10, 14, 21, 28, 56, 90, 180])  # days
 STRENGTH = np.array([9.1, 16.9, 20.6, 27.8, 30.7, 35.6, 37.9, 42.8, 43.9, 49.6, 51.2, 54.9])  # MPa, simulated
 START, ANSWER = (30.0, 4.0, 1.5), (61.93721061, 1.906332774, 0.5247997489)  # the answer is SciPy's
 FIRST_DAMPING, REFERENCE_STEPS = 1.0, 10
 JACOBIAN = ("jacobian", "jac", "j")
-SCALED_BY = {"identity": "the identity", "diagonal": "diag(J'J)", "more": "the largest diag(J'J) so far"}
 
 
 def residuals(x: Array) -> Array:
@@ -58,21 +45,6 @@ def residuals(x: Array) -> Array:
 def slopes(x: Array) -> Array:
     u = AGE ** -x[2]
     return np.exp(-x[1] * u)[:, None] * np.column_stack([u**0, -x[0] * u, x[0] * x[1] * u * np.log(AGE)])
-
-
-def _gives_up(replay: Replay, points: Points, last: Tried) -> bool:
-    """Whether the log ends on an iterate's first trial, which was rejected though much was left to gain."""
-    k, ends = last.row, last.row == len(points.rows) - 1 < MOST_TRIALS - 1
-    rejected = bool(points.probes) and k not in points.differentiated and last.rise > 0 and np.isfinite(last.rho)
-    return ends and rejected and points.bases[k] == k - 1 and replay.models(options_of(), k)[0].remaining > CLOSE
-
-
-def judge_damping(audit: Audit, history: History) -> None:
-    """Name the rule, or its fault."""
-    if not audit.failed and (fault := rule_fault(history)):
-        audit.fault("damping", *fault)
-    audit.method, rule = rule_name([(a, b) for a, b in history if not a.alone])
-    audit.variant |= {"damping": rule} if rule else {}
 
 
 class LeastSquares(Problem):
@@ -120,31 +92,13 @@ class LeastSquares(Problem):
         choices = [*conventions(N, n, replay.damping is not None), [CLIPPED] * (self.bounds is not None)]
         choices += [STRETCHES] if audit.any_method and n > 2 else []
         best = audit.steps("step", replay.compare, rows, choices, known, least)
-        options = options_of(*best.conventions)
-        bases, trials = replay.bases(options), trials_of(replay, options, best.fits)
-        kept = [0, *(k for k in rows if k in bases[k + 1 :] and not replay.repeats(k, bases[k]))]
-        damped = any(trial.mu and trial.known for trial in trials) or not audit.any_method
-        if damped and (uphill := [k for k in kept[1:] if k in best.fits and replay.cost_change(bases[k], k) > 0]):
-            audit.fault("acceptance", uphill[0], UPHILL)
-        elif audit.any_method and trials and _gives_up(replay, points, trials[-1]):
-            audit.fault("damping", trials[-1].row, GIVES_UP)
-        elif not best.failure:
-            interpret_damping(replay, audit, options, best.fits)
+        history = judge_trials(replay, audit, best)
         if not audit.trace.name(JACOBIAN):
             audit.hint("print residuals and jacobian too, to tell a wrong derivative from a wrong solve")
+        bases = replay.bases(options_of(*best.conventions))
         lowered = [k for k in best.fits if replay.cost_change(bases[k], k) < 0]
-        audit.costs(x, self.cost, cost_forms(N), sorted({*kept, *lowered}))
-        if best.failure or not trials:
-            return []
-        audit.method = audit.method or self.subject
-        if trials[0].known and trials[0].mu:
-            audit.variant.setdefault("first damping", f"{trials[0].mu:.4g}")
-        if "accelerated" in options or any(trial.mu and trial.known for trial in trials):
-            seen = SCALED_BY[options.get("scaling", "identity")], audit.variant.get("damping multiplies")
-            audit.variant["damping multiplies"] = [text for text in SCALED_BY.values() if text in seen][-1]
-        if not (audit.any_method or points.probes or "trials" in options):  # rejected trials may lie between the rows
-            trials = [trial._replace(alone=True) for trial in trials]
-        return [] if options.keys() & {"accelerated", "searches"} else history_of(trials)
+        audit.costs(x, self.cost, cost_forms(N), sorted({0, *replay.iterates(bases), *lowered}))
+        return history
 
     def _derivatives(self, audit: Audit, x: Printed) -> None:
         """The optional columns, which belong to the x of their own row."""
@@ -155,19 +109,19 @@ class LeastSquares(Problem):
             Variation("gradient-scale", f"the gradient is {name} J'r", {"factor": factor})
             for name, factor in {"-": -1, "2": 2, "-2": -2, "1/N": 1 / N, "-1/N": -1 / N, "2/N": 2 / N}.items()
         ]
-        quantities: list[tuple[tuple[str, ...], int, Callable[[Array, Options], Array], list[list[Variation]]]] = [
-            (("residuals", "residual", "r"), N, lambda x, _: self.residuals(x), [[sign]]),
-            (JACOBIAN, N * n, self._their_jacobian, [[sign], [by_column]]),
-            (GRADIENT, n, lambda x, options: self.residuals(x) @ self._their_jacobian(x, options), [factors]),
+
+        def jacobian(x: Array, options: Options) -> Array:
+            how = options.get("difference")
+            return options.get("factor", 1) * (by_differences(self.residuals, x, *how) if how else self.jacobian(x))
+
+        quantities: list[tuple[tuple[str, ...], int, Callable[[Array, Options], Array], Choices]] = [
+            (("residuals", "residual", "r"), N, lambda x, o: o.get("factor", 1) * self.residuals(x), [[sign]]),
+            (JACOBIAN, N * n, lambda x, o: jacobian(x, o).ravel(o.get("order", "C")), [[sign], [by_column]]),
+            (GRADIENT, n, lambda x, o: self.residuals(x) @ jacobian(x, o), [factors]),
         ]
         for names, size, function, choices in quantities:
             if theirs := audit.trace.column(names, size):
-                audit.pointwise(names[0], theirs, x, function, choices, self.noise)
-
-    def _their_jacobian(self, x: Array, options: Options) -> Array:
-        return (
-            by_differences(self.residuals, x, *options["difference"]) if "difference" in options else self.jacobian(x)
-        )
+                audit.pointwise(names[0], theirs, x, function, choices, least_noise=self.noise)
 
     def reference(self) -> list[Row]:
         rows: list[Row] = []
@@ -183,6 +137,7 @@ class LeastSquares(Problem):
 
     def call(self, function: Callable[..., Any]) -> list[Row]:
         """Three trials from the start, with dampings on the scale of J'J."""
+        require_arguments(function, 'a whole solver takes the problem "least_squares"; a step', "J", "r", "damping")
         x, self.runs_to_the_end = self._start(), False
         J, r = self.jacobian(x), self.residuals(x)
         rows: list[Row] = [{"x": x}]
@@ -237,13 +192,11 @@ class Curve(LeastSquares):
         return self.calls.residuals(x)
 
     def jacobian(self, x: Array) -> Array:
-        if callable(self.jac) and self.calls.shape:
-            return self.calls.jacobian(x)
-        if not np.isfinite(r := self.residuals(x)).all():
-            return np.full((len(r), len(x)), np.nan)
-        differences = Differences(self.residuals, *self.box(len(x)))
-        differences.central = True
-        return self.calls.jacobian(x) if callable(self.jac) else differences.jacobian(x, r)[0]
+        if not callable(self.jac):
+            return central_differences(self.residuals, x, *self.box(len(x)))
+        if not self.calls.shape:
+            self.residuals(x)  # which tells the shape
+        return self.calls.jacobian(x)
 
     def inputs(self) -> dict[str, Array]:
         return {"data": np.column_stack([AGE, STRENGTH]), "start": self.x0}

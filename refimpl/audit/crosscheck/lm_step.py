@@ -1,20 +1,17 @@
 """One Levenberg-Marquardt step, replayed from their iterate.
 
-Most conventions and mistakes only rescale the system. With factors h and g,
-
-    (h J'J + mu D^2) d = -g J'r    gives g / h times our step at the damping mu / h.                            (1)
-
 Where the damping that a step used is not printed, it is the one whose step lies closest to theirs.
 """
 
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from refimpl.algorithms.levenberg_marquardt import diagonal_scaling, identity_scaling, largest_scaling
-from refimpl.audit.crosscheck.diagnosis import MARGIN, Choices, Comparison, Options, Variation, judged, shaken
-from refimpl.audit.crosscheck.points import STEP_UNITS, Points, unsorted
+from refimpl.audit.crosscheck.lm_variations import by_differences
+from refimpl.audit.crosscheck.points import Points, unsorted
+from refimpl.audit.crosscheck.tolerance import Comparison, Cost, Options, judged, shaken
 from refimpl.audit.trace.file import Trace
 from refimpl.audit.trace.printed import Printed
 from refimpl.numerics.checks import EPS, Array
@@ -23,85 +20,26 @@ from refimpl.numerics.rowwise import norm
 from refimpl.solvers.lm_problem import CLOSE
 from refimpl.solvers.lm_trials import PROBE, geodesic_correction, outside
 
-MAX_NAMED_COLUMNS = 12  # with more parameters, single columns of J are not tried as culprits
-SKIPPED = None, np.nan, np.nan
 SCALINGS = {"identity": identity_scaling, "diagonal": diagonal_scaling, "more": largest_scaling}
-RESCALED = (0.9, 1.1)  # a trust region's step may be stretched to the radius, which More (1978) meets within a tenth
-DIFFERENCE_STEPS = [
-    Variation(
-        "difference-step",
-        f"the Jacobian is by {side} differences, with the step {h:g}{unit}",
-        {"difference": (h, unit, back)},
-    )
-    for side, back, steps in [("forward", 0, (1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2)), ("central", 1, (1e-4, 1e-3, 1e-2))]
-    for h in steps
-    for unit in STEP_UNITS
-]
 
 
-def by_differences(residuals: Any, x: Array, h: float, unit: str, back: int) -> Array:
-    """Their Jacobian, if it is by one of `DIFFERENCE_STEPS`."""
-    steps = np.diag(h * STEP_UNITS[unit](x))
-    return np.column_stack([(residuals(x + s) - residuals(x - back * s)) / ((1 + back) * s.sum()) for s in steps])
+class Replayed(NamedTuple):
+    comparison: Comparison | None
+    mu: float = np.nan  # the damping that they used
+    doubt: float = np.nan  # its uncertainty
 
 
-def damping_units(N: int) -> list[Variation]:
-    """The factor `unit` turns their damping into ours."""
-    return [
-        Variation("", "", {"unit": 1.0}),
-        Variation("mean-squares", "J'J and J'r are both divided by N, the number of residuals", {"unit": N}),
-        Variation("factor-2", "J'J and J'r both have a factor of 2, as for the plain sum of squares", {"unit": 0.5}),
-        Variation("mean-squares", "J'J and J'r are both divided by N, and have a factor of 2", {"unit": N / 2}),
-        Variation("factor-2", "the damping has a factor of 2", {"unit": 2.0}),
-    ]
+SKIPPED = Replayed(None)
 
 
-def conventions(N: int, n: int, has_damping: bool) -> Choices:
-    """A row's damping led to it, or (lag 1) leads away from it. Else it was updated since, and must be inferred."""
-    units = [*damping_units(N), Variation("damping-squared", "the damping enters as its square", {"power": 2})]
-    units = [each for each in units if each.options.get("unit") != 10]  # more likely printed after a division by 10
-    timings = [each._replace(options=each.options | {"lag": lag}) for each in units for lag in (0, 1)][1:]
-    longest = "the damping multiplies the largest diag(J'J) so far (More 1978)"
-    scalings = [
-        Variation("diagonal-damping", "the damping multiplies diag(J'J), not the identity", {"scaling": "diagonal"}),
-        Variation("largest-diagonal", longest, {"scaling": "more"}),
-        Variation("accelerated", f"{longest}, with geodesic acceleration", {"scaling": "more", "accelerated": True}),
-    ]
-    inferred = [Variation("", "", {"lag": None})] if n > 1 else []
-    return [scalings, timings + inferred if has_damping else [], [Variation("", "", {"trials": True})]]
+class Source(NamedTuple):
+    """How they came by J and r, which are those at these rows."""
 
-
-CLIPPED = Variation("clipped", "a step that crosses a bound is cut off there", {"clipped": True})
-STRETCHES = [
-    Variation("", "", {"stretch": RESCALED}),
-    Variation("line-search", "a rejected step is shortened along its own direction", {"searches": True}),
-]
-
-
-def mistakes(N: int, n: int, network: bool) -> list[Variation]:
-    everywhere = "is added to every entry of J'J, not to its diagonal alone"
-    blind = Variation("missing-derivative", "the Jacobian lacks the activation's derivative", {"jacobian": "blind"})
-    return [
-        Variation("wrong-sign", "the step has the wrong sign: it must solve for -J'r", {"g": -1}),
-        Variation("factor-2", "J'r has a factor of 2 that J'J lacks", {"g": 2}),
-        Variation("factor-2", "J'J has a factor of 2 that J'r lacks", {"h": 2}),
-        Variation("factor-2", "the step is too short by a factor of 2", {"g": 0.5}),
-        Variation("factor-2", "J'J is too small by a factor of 2", {"h": 0.5}),
-        Variation("divided-by-n", "J'J is divided by N, the number of residuals, but J'r is not", {"h": 1 / N}),
-        Variation("divided-by-n", "J'r is divided by N, the number of residuals, but J'J is not", {"g": 1 / N}),
-        Variation("stale-jacobian", "the Jacobian is stale: it is the previous iterate's", {"jacobian": "previous"}),
-        Variation("stale-jacobian", "the Jacobian is stale: it is still that of the start", {"jacobian": "first"}),
-        Variation("damping-sign", "the damping has the wrong sign: it must be added to J'J", {"h": -1, "g": -1}),
-        Variation("stale-residuals", "the residuals are stale: they are the previous iterate's", {"r": "previous"}),
-        Variation("stale-residuals", "the residuals are stale: they are still those of the start", {"r": "first"}),
-        Variation("stale-residuals", "a rejected trial's residuals replace those of the iterate", {"r": "trial"}),
-        Variation("damping-everywhere", f"the damping {everywhere}", {"everywhere": True}),
-        *[blind] * network,
-        *(
-            Variation("jacobian-column", f"column {j + 1} of the Jacobian has the wrong sign", {"jacobian": j})
-            for j in range(n if n <= MAX_NAMED_COLUMNS else 0)
-        ),
-    ]
+    J_row: int
+    r_row: int
+    noise: float
+    difference: Any  # one of `DIFFERENCE_STEPS`
+    blind: bool  # without the activations' derivatives
 
 
 class Model:
@@ -143,31 +81,29 @@ class Replay:
         self.shape = N, n = problem.jacobian(x.value[0]).shape
         if not np.isfinite(problem.cost(x.value[0])):
             raise ValueError(f"{trace.where(0)}: the problem's residuals are not finite at this x")
-        self.box, self.copies = problem.box(n), cache(lambda noise: shaken(x, noise))
-        self.noise = problem.noise
+        self.box, self.noise = problem.box(n), problem.noise
         for k, offsets in self.points.probes.items():  # a difference over h leaves eps x / h of the residuals' rounding
             shortest = np.abs(offsets[offsets != 0]).min(initial=np.inf)
             self.noise = max(self.noise, np.clip(EPS * np.abs(x.value[k]).max() / shortest, 1e-10, 1e-7))
+
+        # The search asks for the same things under many variations.
         room = max(8, 1_000_000 // (n * min(N, n)))  # about 400 MB
-        for name, size in {"_system": room, "_models": room, "_bases": 2, "costs": None, "_bias": 64}.items():
+        for name, size in {"_system": room, "_models": room, "_bases": 2, "_bias": 64}.items():
             setattr(self, name, lru_cache(size)(getattr(self, name)))
-        self._inferred: dict[Any, tuple[Comparison | None, float, float]] = {}
-        self._longest: dict[Any, list[Any]] = {}
+        self.copies = cache(lambda noise: shaken(x, noise))
+        self.cost = cache(lambda k: Cost.at(x.at(k), problem.cost))
+        self._inferred: dict[Any, Replayed] = {}
+        self._longest: dict[Any, list[Array]] = {}
 
     def compare(self, options: Options, k: int) -> Comparison | None:
-        return self.replayed(options, k)[0]
+        return self.replayed(options, k).comparison
 
-    def replayed(self, options: Options, k: int) -> tuple[Comparison | None, float, float]:
-        """The comparison, and their damping with its uncertainty."""
+    def replayed(self, options: Options, k: int) -> Replayed:
+        """Trial k, at the damping that is printed for it or else at the one that fits best."""
         noise, bases = max(options["noise"], self.noise), self.bases(options)
-        if (
-            (base := bases[k]) < 0
-            or k in self.restarts
-            or self.repeats(k, base)
-            or not np.isfinite(self.x.value[base]).all()
-        ):
+        base, accelerated = bases[k], options.get("accelerated")
+        if base < 0 or k in self.restarts or self.repeats(k, base) or not np.isfinite(self.x.value[base]).all():
             return SKIPPED
-        accelerated, first = options.get("accelerated"), bases[k - 1] != base
         if accelerated and options.keys() - {"noise", "scaling", "accelerated"}:  # only our own solver does this
             return SKIPPED
         if not (models := self.models(options, k)):
@@ -175,13 +111,15 @@ class Replay:
         theirs, h, lag = self.x.at(k), options.get("h", 1), options.get("lag", 0)
         gain, box = options.get("g", 1) / h, self.box if options.get("clipped") else (-np.inf, np.inf)
         if self.damping and lag is not None and not np.isnan(self.damping.value[k - lag, 0]):
-            mu = shaken(self.damping.at(k - lag), 0)[::-1, 0]  # reversed, so as not to move in step with x
-            mu = np.abs(np.roll(mu, 1)) ** options.get("power", 1) * options.get("unit", 1) / h
+            mu = np.roll(shaken(self.damping.at(k - lag), 0)[::-1, 0], 1)  # reordered, not to move in step with x
+            mu = np.abs(mu) ** options.get("power", 1) * options.get("unit", 1) / h
             if accelerated and mu[0] == 0 and models[0].remaining < CLOSE:
                 return SKIPPED
             pairs = zip(models, mu, strict=True)
             ends = [self._accelerated(model, mu) if accelerated else model.end(mu, gain) for model, mu in pairs]
-            return _judge(theirs, models, np.clip(ends, *box), mu[0], gain, noise), mu[0], 0.0
+            return Replayed(_judge(theirs, models, np.clip(ends, *box), mu[0], gain, noise), mu[0], 0.0)
+
+        first = bases[k - 1] != base
         if accelerated and not (first and bases[k + 1 : k + 2] == [base] and models[0].remaining >= CLOSE):
             return SKIPPED  # in a log, the acceleration's probe shows the step before it is bent
         stretch = (0, 1) if options.get("searches") and not first else options.get("stretch", (1, 1))
@@ -192,18 +130,37 @@ class Replay:
 
     def models(self, options: Options, k: int) -> list[Model]:
         """The linearisation that trial k came from, and then those of its copies. Empty if it is not finite."""
-        bases, scaling, source = self.bases(options), options.get("scaling", "identity"), options.get("jacobian")
-        earlier = {"previous": max(bases[bases[k]], 0), "first": 0, "trial": k - 1}
-        rows = bases[k], earlier.get(source, bases[k]), earlier.get(options.get("r", ""), bases[k])  # type: ignore[arg-type]
+        bases, scaling = self.bases(options), options.get("scaling", "identity")
+        rows = {"": bases[k], "previous": max(bases[bases[k]], 0), "first": 0, "trial": k - 1}
+        J_row, r_row = rows[options.get("J", "")], rows[options.get("r", "")]
+        source = Source(J_row, r_row, max(options["noise"], self.noise), options.get("difference"), "blind" in options)
         x, error = self.x.at(k)
-        held = [
-            (j, b[j]) for b in self.box for j in np.flatnonzero(np.abs(x - b) <= error) if not options.get("clipped")
-        ]
-        fault = options.get("difference") or (
-            "everywhere" if "everywhere" in options else None if source in earlier else source
-        )
+        bounds = () if options.get("clipped") else self.box
+        held = tuple((j, bound[j]) for bound in bounds for j in np.flatnonzero(np.abs(x - bound) <= error))
         trials = scaling == "more" and "trials" in options
-        return self._models(rows, fault, max(options["noise"], self.noise), scaling, trials, tuple(held))
+        return self._models(bases[k], source, scaling, trials, held, options.get("negated"), "everywhere" in options)
+
+    def _models(
+        self, base: int, source: Source, scaling: str, trials: bool, bounds: Any, negated: int | None, everywhere: bool
+    ) -> list[Model]:
+        n, X = self.shape[1], self.copies(source.noise)[:, base]
+        signs, held = np.where(np.arange(n) == negated, -1, 1), np.full(n, np.nan)
+        for j, level in bounds:
+            held[j] = level
+        longest = self._scale_before(base, source, trials) if scaling == "more" else 0 * X
+        if not np.isfinite(systems := self._system(source)).all():
+            return []
+        return [
+            Model(x, J := R[:, :-1] * signs, R[:, -1], SCALINGS[scaling](J, D), held, everywhere)
+            for x, R, D in zip(X, systems, longest, strict=True)
+        ]
+
+    def _system(self, source: Source) -> Array:
+        """[J r] for each copy. Its triangular factor gives the same steps, and is small."""
+        jacobian = self.problem.blind_jacobian if source.blind else self.problem.jacobian
+        bias, residuals = self._bias(source.J_row, source.difference), self.problem.residuals
+        pairs = ((jacobian(X[source.J_row]) + bias, residuals(X[source.r_row])) for X in self.copies(source.noise))
+        return np.array([np.linalg.qr(np.column_stack(pair), "r") for pair in pairs])
 
     def _bias(self, k: int, difference: Any) -> Array | float:
         """Their Jacobian at row k less the true one, from their probes or else from the `difference` supposed."""
@@ -212,31 +169,6 @@ class Replay:
             return np.nan_to_num(by_differences(residuals, x, *difference) - self.problem.jacobian(x))
         return self.points.bias(k, residuals, self.problem.jacobian) if k in self.points.probes else 0.0
 
-    def _system(self, J_at: int, r_at: int, fault: Any, noise: float) -> list[Any]:
-        """[J r] for each copy. Its triangular factor gives the same steps, and is small."""
-        jacobian = self.problem.blind_jacobian if fault == "blind" else self.problem.jacobian
-        bias, residuals = self._bias(J_at, fault if isinstance(fault, tuple) else None), self.problem.residuals
-        both = [np.column_stack([jacobian(X[J_at]) + bias, residuals(X[r_at])]) for X in self.copies(noise)]
-        return [np.linalg.qr(each, "r") for each in both]
-
-    def _models(
-        self, rows: tuple[int, int, int], fault: Any, noise: float, scaling: str, trials: bool, bounds: Any
-    ) -> list[Model]:
-        """x, J and r come from these `rows`. A `fault` is a column of J to negate, a difference, or a mistake."""
-        base, n = rows[0], self.shape[1]
-        signs, held = np.where([j == fault for j in range(n)], -1, 1), np.full(n, np.nan)
-        for j, level in bounds:
-            held[j] = level
-        everywhere = fault == "everywhere"
-        fault = None if everywhere or isinstance(fault, int) else fault
-        longest = self._scale_before(base, fault, noise, trials) if scaling == "more" else 0 * self.copies(noise)[:, 0]
-        if not np.isfinite(systems := self._system(*rows[1:], fault, noise)).all():
-            return []
-        return [
-            Model(x, J := R[:, :-1] * signs, R[:, -1], SCALINGS[scaling](J, D), held, everywhere)
-            for x, R, D in zip(self.copies(noise)[:, base], systems, longest, strict=True)
-        ]
-
     def _accelerated(self, model: Model, mu: float) -> Array:
         """Our solver's trial. It evaluates the residuals themselves, to find their curvature."""
         x, end, residuals = model.x, model.end(mu), self.problem.residuals
@@ -244,14 +176,16 @@ class Replay:
         bent = end + geodesic_correction(residuals, system, x, end - x, mu)
         return end if (model.start != x).any() or outside(bent, *self.box) else bent
 
-    def _scale_before(self, base: int, fault: Any, noise: float, trials: bool) -> Array:
-        scales = self._longest.setdefault((fault, noise, trials), [0 * self.copies(noise)[:, 0]])
+    def _scale_before(self, base: int, source: Source, trials: bool) -> Array:
+        """More's D for each copy, from the iterates before this one."""
+        key = source.noise, source.difference, source.blind, trials
+        scales = self._longest.setdefault(key, [0 * self.copies(source.noise)[:, 0]])
         for k in range(len(scales) - 1, base):
+            D = scales[k]
             if k in self._bases(trials):
-                pairs = zip(self._system(k, k, fault, noise), scales[k] * (k not in self.restarts), strict=True)
-                scales.append(np.array([largest_scaling(R[:, :-1], D) for R, D in pairs]))
-            else:
-                scales.append(scales[k])
+                J = self._system(source._replace(J_row=k, r_row=k))[:, :, :-1]
+                D = np.maximum(D * (k not in self.restarts), np.linalg.norm(J, axis=1))
+            scales.append(D)
         return scales[base] * (base not in self.restarts)
 
     def bases(self, options: Options) -> list[int]:
@@ -274,21 +208,15 @@ class Replay:
                 bases.append({-1: k, 0: -1, 1: base}[self.cost_change(base, k)])
         return bases
 
+    def iterates(self, bases: list[int]) -> list[int]:
+        """The rows after the start that the run went on from."""
+        return [k for k in sorted(set(bases)) if k > 0 and not self.repeats(k, bases[k])]
+
     def repeats(self, k: int, base: int) -> bool:
         return np.array_equal(self.x.value[k], self.x.value[base])
 
-    def costs(self, k: int) -> tuple[float, float]:
-        """The cost and its uncertainty, which allows for a program that compares in single precision."""
-        costs = np.array([self.problem.cost(x) for x in self.copies(1e-7)[:, k]])
-        scatter = np.sqrt(np.mean((costs / (costs[0] + 1e-300) - 1) ** 2))  # relative, as a huge cost has no square
-        return costs[0], min(MARGIN * scatter + 1e-5, 1) * costs[0]
-
     def cost_change(self, base: int, k: int) -> int:
-        """1 if the cost clearly rose, -1 if it clearly fell."""
-        (before, doubt), (after, more_doubt) = self.costs(base), self.costs(k)
-        if not np.isfinite(after):
-            return 1
-        return int(np.sign(after - before)) if abs(after - before) > doubt + more_doubt else 0
+        return self.cost(base).change_to(self.cost(k))
 
 
 def _judge(
@@ -308,7 +236,7 @@ def _judge(
 
 def _infer(
     theirs: Printed, models: list[Model], sign: float, gains: tuple[float, ...], box: Any, noise: float
-) -> tuple[Comparison | None, float, float]:
+) -> Replayed:
     """Find the closest damping on ever finer grids of its logarithm: once roughly, and once by the tolerances.
 
     Each damping is given the best gain between the two `gains`.
@@ -338,4 +266,4 @@ def _infer(
     h = 1e-3 * (abs(mu) + model.system.s.min(initial=np.inf) ** 2)
     slope = np.diff(ends(np.array([mu, mu + h]))[0], axis=0)[0] / h
     fitted = 1 + (gains[0] != gains[1])
-    return found._replace(tolerance=1.5 * tolerance, fitted=fitted), mu, 3 / np.abs(slope / tolerance).max()
+    return Replayed(found._replace(tolerance=1.5 * tolerance, fitted=fitted), mu, 3 / np.abs(slope / tolerance).max())

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from refimpl.audit.crosscheck.diagnosis import Options, Variation
-from refimpl.audit.crosscheck.findings import Audit
+from refimpl.audit.crosscheck.audit import Audit
+from refimpl.audit.crosscheck.diagnosis import Variation
 from refimpl.audit.crosscheck.problem import Problem, Row, simulated
+from refimpl.audit.crosscheck.tolerance import Options
 from refimpl.metrics import a20, mae, mape, mse, pearson_r, r2, rmse, within20
 from refimpl.numerics.checks import Array, as_vector
 

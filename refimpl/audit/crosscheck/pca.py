@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from refimpl.audit.crosscheck.diagnosis import Options, Variation
-from refimpl.audit.crosscheck.findings import Audit
+from refimpl.audit.crosscheck.audit import Audit
+from refimpl.audit.crosscheck.diagnosis import Variation
 from refimpl.audit.crosscheck.problem import Problem, Row, named
 from refimpl.audit.crosscheck.ridge import standard_table
+from refimpl.audit.crosscheck.tolerance import Options
 from refimpl.estimators.pca import PCA
 from refimpl.numerics.checks import Array, as_matrix
 

@@ -15,6 +15,7 @@ from refimpl.audit.trace.printed import Printed
 from refimpl.numerics.checks import EPS, Array
 
 ROUNDING = 8 * EPS  # what (x + h) - h may leave of x
+MOST_TRIALS = 40  # of a log that are replayed; a method has shown itself by then
 OWNERS = 4  # the latest trials, one of which a sweep belongs to; Marquardt's own rule looks at two before it chooses
 STENCIL = 4  # the most probes that a difference formula has in one coordinate, and its widest over its narrowest
 LEGIBLE = 10  # errors of printing that a probe must move, to be told from them
@@ -38,10 +39,6 @@ class Points:
     probes: dict[int, Array]  # by owner: the probes' offsets from it, one a row
     bases: list[int]  # for each trial, the last one before it at which a derivative was taken
     differentiated: set[int]
-
-    def first(self, count: int) -> "Points":
-        probes = {k: offsets for k, offsets in self.probes.items() if k < count}
-        return Points(self.x.at(slice(count)), self.rows[:count], probes, self.bases[:count], self.differentiated)
 
     def bias(self, k: int, fun: Callable[[Array], Any], jac: Callable[[Array], Array]) -> Array:
         """Their Jacobian at a trial, less the true one. Theirs is the slope of the polynomial through its probes."""
@@ -100,8 +97,11 @@ def unsorted(x: Printed) -> Points:
     return Points(x, rows, {}, [k - 1 for k in rows], set(rows))
 
 
-def sort_points(x: Printed, derivatives: Collection[int] = (), repeats: bool = True) -> Points:
-    """`derivatives` are the rows at which the program called one. `repeats` keeps rows that repeat a recent trial."""
+def sort_points(x: Printed, derivatives: Collection[int] = (), is_log: bool = False) -> Points:
+    """`derivatives` are the rows at which the program called one.
+
+    Of a log, only the first trials are kept, and none that repeats a recent one.
+    """
     rows: list[int] = []
     probes: dict[int, Array] = {}
     bases: list[int] = []
@@ -116,7 +116,9 @@ def sort_points(x: Printed, derivatives: Collection[int] = (), repeats: bool = T
             probes.setdefault(owner, np.array(sweep))
         else:
             owner = next((j for j, move in zip(recent, moves, strict=True) if not move.any()), len(rows))
-            if repeats or owner == len(rows):
+            if is_log and owner == MOST_TRIALS:
+                break
+            if not is_log or owner == len(rows):
                 rows.append(k)
                 bases.append(base)
         if sweep or k in derivatives:

@@ -1,17 +1,22 @@
-"""What every cross-check's problem offers, and the simulated data of the standard ones."""
+"""What every cross-check's problem offers, and what several of them share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
-from refimpl.audit.crosscheck.findings import Audit
+from refimpl.audit.crosscheck.audit import Audit
+from refimpl.audit.crosscheck.diagnosis import Variation
 from refimpl.estimators.scaling import standardise
 from refimpl.numerics.checks import Array, as_array, as_matrix
+from refimpl.numerics.differences import Differences
 
 Row = dict[str, Any]
+
+GRADIENT = ("gradient", "grad", "g")
 
 
 class Problem(ABC):
@@ -48,6 +53,19 @@ def surface(rows: int) -> tuple[Array, Array]:
     return np.column_stack([u, v]), (np.sin(2 * u) + u * v - 0.5 * v * v + 0.3 + 0.05 * scatter).round(3)
 
 
+def complex_step(fun: Callable[[Array], Any]) -> Callable[[Array], Array]:
+    """The derivative of one of our own functions, which is exact to rounding."""
+    return lambda x: np.array([np.imag(fun(x + 1e-30j * unit)) for unit in np.eye(len(x))]).T * 1e30
+
+
+def central_differences(fun: Callable[[Array], Any], x: Array, low: Array, high: Array) -> Array:
+    """The Jacobian of one of theirs. It is not called further outside the bounds than x is."""
+    differences = Differences(lambda x: np.atleast_1d(fun(x)), np.minimum(low, x), np.maximum(high, x))
+    differences.central = True
+    f = differences.fun(x)
+    return differences.jacobian(x, f)[0] if np.isfinite(f).all() else np.full((len(f), len(x)), np.nan)
+
+
 def table(X: Any, y: Any, standard: tuple[Array, Array]) -> tuple[Array, Array]:
     """Their inputs and targets as matrices, or else the standard ones."""
     if (X is None) != (y is None):
@@ -76,6 +94,18 @@ class Training:
         if self.standardised not in (0, 1) or not 0 < kept.sum() == len(kept) - np.size(self.held_out):
             raise ValueError(f"standardised must be yes or no, and held_out some of the rows 0 to {len(kept) - 1}")
         self.X, self.y = ((standardise(each).predict(each) if self.standardised else each)[kept] for each in both)
+
+
+def cost_scales(N: int) -> dict[str, float]:
+    """The other costs that are made of N squared errors, as multiples of half their sum."""
+    return {"the plain sum of squares": 2, "the mean square": 2 / N, "half the mean square": 1 / N}
+
+
+def cost_forms(N: int) -> list[Variation]:
+    """Whichever of these a program prints, it may be minimising half the sum of squares."""
+    forms: dict[str, Any] = {name: partial(np.multiply, c) for name, c in cost_scales(N).items()}
+    forms |= {"the root mean square": lambda F: np.sqrt(2 * F / N), "the norm": lambda F: np.sqrt(2 * F)}
+    return [Variation("cost-form", f"it is {name} of the errors", {"form": f}) for name, f in forms.items()]
 
 
 def named(result: Any, names: Sequence[str]) -> Row:

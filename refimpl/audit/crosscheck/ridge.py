@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from refimpl.algorithms.ridge import coefficients
-from refimpl.audit.crosscheck.diagnosis import Options, Variation
-from refimpl.audit.crosscheck.findings import Audit
+from refimpl.audit.crosscheck.audit import Audit
+from refimpl.audit.crosscheck.diagnosis import Variation
 from refimpl.audit.crosscheck.problem import Problem, Row, named, simulated, table
+from refimpl.audit.crosscheck.tolerance import Options
 from refimpl.numerics.checks import Array, as_number
 from refimpl.numerics.svd import CentredSVD, centred_svd
 

@@ -5,16 +5,17 @@ The program needs B. Where B is printed, it is used. Otherwise it is rebuilt fro
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
-from refimpl.audit.crosscheck.diagnosis import Options, Variation
+from refimpl.audit.crosscheck.diagnosis import Variation
 from refimpl.audit.crosscheck.points import Points
+from refimpl.audit.crosscheck.problem import central_differences
 from refimpl.audit.crosscheck.sqp_parts import updated
+from refimpl.audit.crosscheck.tolerance import Options
 from refimpl.numerics.checks import Array, box_from_pairs
-from refimpl.numerics.differences import Differences
 from refimpl.solvers.constraints import Constraints, returned
 from refimpl.solvers.domain import or_nan
 from refimpl.solvers.minimize import minimize
@@ -53,26 +54,18 @@ Y_MISTAKES = [
 ]
 
 
-class Point(NamedTuple):
-    x: Array
-    g: Array
-    c: Array  # equalities first
-    A: Array
+class Program:
+    """A nonlinear program, and the reference's steps on it. Derivatives that are not given come from differences.
 
-    def lagrangian_gradient(self, multipliers: Array) -> Array:
-        return self.g - multipliers @ self.A
-
-
-class Replay:
-    """A nonlinear program, and the reference's steps on it. Derivatives that are not given come from differences."""
+    G stacks the gradient g on the constraints' Jacobian A, in which equalities come first.
+    """
 
     def __init__(self, fun: Callable[..., Any], jac: Any, bounds: Any, constraints: Any, x0: Array) -> None:
         self.fun, self.jac, self.n = fun, jac, len(x0)
         self.x0, self.given = x0, {"bounds": bounds, "constraints": constraints}
         self.constraints, self.box = Constraints(constraints, x0), box_from_pairs(bounds, len(x0))
         self.differenced = jac is None or not all(part.jac for part in self.constraints.parts)
-        self.biases: dict[int, Array] = {}  # by step: their derivatives of the cost and constraints, less the true ones
-        self._points: dict[bytes, Point] = {}
+        self._linearised: dict[bytes, tuple[Array, Array]] = {}
         self._solutions: dict[bytes, tuple[Array, Array]] = {}
 
     def minimum(self, x0: Array | None = None, **settings: Any) -> Any:
@@ -81,32 +74,35 @@ class Replay:
     def cost(self, x: Array) -> float:
         return float(returned(or_nan(self.fun, (), x.copy()), (), "fun"))
 
-    def point(self, x: Array) -> Point:
-        if (key := x.tobytes()) not in self._points:
+    def violations(self, x: Array) -> Array:
+        """Of the constraints, and then of the bounds."""
+        return np.append(self.constraints.violations(x), np.abs(x - np.clip(x, *self.box)))
+
+    def linearised(self, x: Array) -> tuple[Array, Array]:
+        """c and G."""
+        if (key := x.tobytes()) not in self._linearised:
             rows = self.constraints
-            g = returned(self.jac(x.copy()), x.shape, "jac") if self.jac else self._slopes(self.cost, x)[0]
+            g = returned(self.jac(x.copy()), x.shape, "jac") if self.jac else self._slopes(self.cost, x)
             parts = [part.jacobian(x) if part.jac else self._slopes(part.values, x) for part in rows.parts]
-            A = rows.sign[:, None] * np.vstack([np.empty((0, self.n)), *parts])[rows.index]
-            self._points[key] = Point(x, g, rows.values(x), A)
-        return self._points[key]
+            self._linearised[key] = rows.values(x), np.vstack([g, rows.jacobian(parts, self.n)])
+        return self._linearised[key]
+
+    def lagrangian_gradient(self, multipliers: Array, x: Array) -> Array:
+        return np.append(1, -multipliers) @ self.linearised(x)[1]
 
     def bias(self, points: Points, k: int) -> Array:
-        def values(x: Array) -> Array:
-            return np.append(self.cost(x), self.constraints.values(x))
-
-        return points.bias(k, values, lambda x: np.vstack([self.point(x).g, self.point(x).A]))
+        """Their G at a trial, less the true one."""
+        return points.bias(
+            k, lambda x: np.append(self.cost(x), self.constraints.values(x)), lambda x: self.linearised(x)[1]
+        )
 
     def _slopes(self, fun: Callable[[Array], Any], x: Array) -> Array:
-        differences = Differences(
-            lambda x: np.atleast_1d(fun(x)), np.minimum(self.box[0], x), np.maximum(self.box[1], x)
-        )
-        differences.central = True
-        return differences.jacobian(x, f)[0] if np.isfinite(f := differences.fun(x)).all() else np.outer(f, x)
+        return central_differences(fun, x, *self.box)
 
-    def solution(self, point: Point, B: Array, bounds: str = "") -> tuple[Array, Array]:
+    def solution(self, x: Array, c: Array, G: Array, B: Array, bounds: str = "") -> tuple[Array, Array]:
         """d and the multipliers, or NaN if the linearised constraints contradict each other."""
-        if (key := b"".join(each.tobytes() for each in (*point, B)) + bounds.encode()) not in self._solutions:
-            (x, g, c, A), e = point, self.constraints.equalities
+        if (key := b"".join(each.tobytes() for each in (x, c, G, B)) + bounds.encode()) not in self._solutions:
+            g, A, e = G[0], G[1:], self.constraints.equalities
             box = None if bounds == "none" else np.transpose(self.box) - x[:, None] * (bounds != "on d")
             self._solutions[key] = np.nan * x, np.nan * c
             with suppress(ValueError):  # something is not finite
@@ -114,34 +110,34 @@ class Replay:
                     self._solutions[key] = qp.x, np.append(qp.multipliers.equality, qp.multipliers.inequality)
         return self._solutions[key]
 
-    def steps(self, options: Options, rows: Array) -> Iterator[Array]:
+    def steps(self, biases: list[Any], options: Options, rows: Array) -> Iterator[Array]:
         """Each row is an iterate, the first trial from it, and perhaps B. Yield the direction, then the next B."""
-        n, B, old = self.n, np.eye(self.n), np.zeros(len(self.constraints))
+        n, X, old = self.n, rows[:, : self.n], np.zeros(len(self.constraints))
+        is_equality = np.arange(len(old)) < self.constraints.equalities
 
-        def theirs(k: int) -> Point:
-            x, g, c, A = self.point(rows[k, :n])
-            bias = self.biases.get(k) if "difference" in options else None
-            return Point(x, g, c, A) if bias is None else Point(x, g + bias[0], c, A + options["difference"] * bias[1:])
+        def their_G(k: int) -> Array:
+            G = self.linearised(X[max(k, 0)])[1]
+            if "difference" in options:
+                G = G + biases[max(k, 0)] * np.append(1, np.full(len(old), options["difference"]))[:, None]
+            return G
 
-        if options.get("ours"):
-            B = self._our_first
+        B = self._our_first if options.get("ours") else np.eye(n)
         if options.get("start"):
-            B = B * self._first_multiple(self.point(rows[0, :n]), rows[0, n : 2 * n])
+            B = B * self._first_multiple(X[0], rows[0, n : 2 * n])
         for k in range(len(rows) - 1):
-            point, new = theirs(k), theirs(k + 1)
             B = rows[k, 2 * n :].reshape(n, n) if rows.shape[1] > 2 * n else B
-            g, A = (theirs(max(k - options.get(lag, 0), 0)) for lag in ("g_lag", "A_lag"))
-            violated = (point.c < 0) | (np.arange(len(old)) < self.constraints.equalities)
-            c = np.where(violated, options.get("c", 1), 1) * point.c
-            seen = Point(point.x, options.get("g", 1) * g.g, c, A.A)
-            d, multipliers = self.solution(seen, options.get("B", 1) * B, options.get("bounds", ""))
-            s = new.x - point.x
+            g, A = their_G(k - options.get("g_lag", 0))[0], their_G(k - options.get("A_lag", 0))[1:]
+            G, c = np.vstack([options.get("g", 1) * g, A]), self.linearised(X[k])[0]
+            c = np.where(is_equality | (c < 0), options.get("c", 1), 1) * c
+            d, multipliers = self.solution(X[k], c, G, options.get("B", 1) * B, options.get("bounds", ""))
+
+            s = X[k + 1] - X[k]
             share: Any = {"blended": s @ d / (d @ d), "old": 0}.get(options.get("multipliers", ""), 1)
             used = options.get("y", 1) * (old + share * (multipliers - old))
-            y = new.lagrangian_gradient(used) - point.lagrangian_gradient(old if "mixed" in options else used)
+            y = np.append(1, -used) @ their_G(k + 1) - np.append(1, -(old if "mixed" in options else used)) @ their_G(k)
             old = used if share else multipliers
             if options.get("exact"):
-                B = self._slopes(lambda x, used=used: self.point(x).lagrangian_gradient(used), new.x)  # type: ignore[misc]
+                B = self._slopes(partial(self.lagrangian_gradient, used), X[k + 1])
             else:
                 if k == 0 and "rescale" in options and s @ y > 0:
                     B = B * (y @ y / (s @ y) if options["rescale"] == "yy" else s @ y / (s @ B @ s))
@@ -154,13 +150,14 @@ class Replay:
     def _our_first(self) -> Array:
         return self.minimum(options={"maxiter": 1}, trace=True).steps[0].hessian
 
-    def _first_multiple(self, point: Point, trial: Array) -> float:
+    def _first_multiple(self, x: Array, trial: Array) -> float:
         """The b for which the first trial solves the quadratic program with B = b I."""
-        d, free = trial - point.x, (self.box[0] < trial - ACTIVE) & (trial + ACTIVE < self.box[1])
-        active = np.abs(point.c + point.A @ d) <= ACTIVE * (1 + np.abs(point.c))
+        (c, G), d = self.linearised(x), trial - x
+        free = (self.box[0] < trial - ACTIVE) & (trial + ACTIVE < self.box[1])
+        active = np.abs(c + G[1:] @ d) <= ACTIVE * (1 + np.abs(c))
         active[: self.constraints.equalities] = True
-        system = np.column_stack([d, point.A[active].T])[free]
-        b = np.linalg.lstsq(system, -point.g[free])[0][0] if np.isfinite(system).all() else 1.0
+        system = np.column_stack([d, G[1:][active].T])[free]
+        b = np.linalg.lstsq(system, -G[0, free])[0][0] if np.isfinite(system).all() else 1.0
         return float(b) if b > 0 else 1.0
 
     def behind(self, trials: Array) -> Array:
@@ -172,8 +169,8 @@ class Replay:
         for trial, following in zip(trials[1:-1], trials[2:], strict=True):
 
             def miss(length: float, trial: Array = trial, following: Array = following) -> float:
-                x, _, c, A = self.point(X[-1] + length * (trial - X[-1]))
-                linear, e = c + A @ (following - x), self.constraints.equalities
+                c, G = self.linearised(x := X[-1] + length * (trial - X[-1]))
+                linear, e = c + G[1:] @ (following - x), self.constraints.equalities
                 return float(np.abs(linear[:e]).sum() or np.abs(linear).min(initial=0))
 
             lengths = np.linspace(1, 0, 41)

@@ -3,11 +3,13 @@
 import ctypes
 import inspect
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,8 @@ from refimpl.audit.crosscheck.diagnosis import Variation
 from refimpl.audit.crosscheck.known import Known
 from refimpl.numerics.checks import Array
 
+BUDGET = 300_000  # evaluations; sound genetic algorithms take up to 100,000
+PATIENCE = 6  # times the time limit, for a solver that waits, or that a busy machine holds up
 HUGE = 1e100  # for a residual that overflows: LAPACK may loop for ever on an infinity, where no time limit reaches
 CALLS = {
     "least_squares": "solver(fun, x0)",
@@ -41,10 +45,13 @@ class Run:
     trouble: Variation | None = None  # why there is no x
     timed_out: bool = False
     overwritten: str = ""  # the argument that it changed
+    seeded: bool = False  # it takes a seed
     declined: bool = False  # it says that it has no such bounds or constraints
 
 
-def watch(solver: Callable[..., Any], kind: str, problem: Known, budget: int, seconds: float, seed: int = 0) -> Run:
+def watch(
+    solver: Callable[..., Any], kind: str, problem: Known, seconds: float, budget: int = BUDGET, seed: int = 0
+) -> Run:
     """Call it as `CALLS` says. The run is cut off after `budget` evaluations, or after `seconds`."""
     run = Run(problem)
     n = len(problem.answer)
@@ -73,6 +80,7 @@ def watch(solver: Callable[..., Any], kind: str, problem: Known, budget: int, se
         keywords = {"jac": watched(problem.jac, True), "bounds": given["bounds"], "constraints": constraints}
     arguments = watched(problem.fun, counts=True), given["bounds" if kind == "genetic" else "x0"]
     keywords = _accepted(solver, kind, keywords)
+    run.seeded = "seed" in keywords
     needed = [name for name in ("bounds", "constraints") if kind == "minimize" and getattr(problem, name)]
     if any(name not in keywords for name in needed):
         run.declined = True
@@ -86,10 +94,10 @@ def watch(solver: Callable[..., Any], kind: str, problem: Known, budget: int, se
         except Interrupted:
             run.timed_out = run.evaluations <= budget and len(run.points) <= 10 * budget
             spent = f"{seconds:g} s" if run.timed_out else f"{run.evaluations - 1:,} evaluations"
-            run.trouble = Variation("never-stops", f"it had not stopped after {spent}", {})
+            run.trouble = Variation("never-stops", f"it had not stopped after {spent}")
         except (Exception, SystemExit) as error:
             run.declined = bool(needed) and isinstance(error, NotImplementedError)
-            run.trouble = Variation("raises", f"it raised {type(error).__name__}: {_line(error)}", {})
+            run.trouble = Variation("raises", f"it raised {type(error).__name__}: {_line(error)}")
     run.declined |= any(f"cannot handle {name}" in str(each.message) for name in needed for each in heard)  # SciPy's
     run.overwritten = next((name for name in inputs if not np.array_equal(given[name], inputs[name])), "")
     return run
@@ -119,7 +127,7 @@ def _read(run: Run, result: Any, n: int) -> None:
     try:
         run.x = np.array(x, dtype=float).reshape(n)
     except (TypeError, ValueError):
-        run.trouble = Variation("no-answer", f"it returned {_line(repr(x))}, not the {n} numbers of x", {})
+        run.trouble = Variation("no-answer", f"it returned {_line(repr(x))}, not the {n} numbers of x")
 
 
 def _line(text: Any) -> str:
@@ -130,11 +138,14 @@ def _line(text: Any) -> str:
 def _time_limit(seconds: float) -> Iterator[None]:
     """Raise `Interrupted` in this thread when the time is up, which ends even a loop that evaluates nothing."""
     interrupt, thread = ctypes.pythonapi.PyThreadState_SetAsyncExc, ctypes.c_ulong(threading.get_ident())
-    done = threading.Event()
+    done, start = threading.Event(), time.process_time()
 
     def guard() -> None:
-        while not done.wait(seconds):
-            interrupt(thread, ctypes.py_object(Interrupted))
+        for period in count(1):
+            if done.wait(seconds):
+                return
+            if time.process_time() - start > seconds / 2 or period >= PATIENCE:
+                interrupt(thread, ctypes.py_object(Interrupted))
 
     timer = threading.Thread(target=guard, daemon=True)
     timer.start()

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -34,14 +35,13 @@ class Trace:
     settings: dict[str, str] = field(default_factory=dict)
     used: set[str] = field(default_factory=set)
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return list(dict.fromkeys(name for row in self.rows for name in row))
 
     def name(self, names: Iterable[str]) -> str | None:
         """The first of these synonyms that the trace has."""
-        present = self.names
-        if found := next((name for name in names if name in present), None):
+        if found := next((name for name in names if name in self.names), None):
             self.used.add(found)
         return found
 

@@ -1,7 +1,9 @@
-"""What a trace of `Network` or `Anfis` must say about its run, so that `crosscheck` needs only the raw data."""
+"""What a trace of one of our own runs must say about it, so that `crosscheck` needs only the raw data."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from refimpl.algorithms.genetic import Generation
 from refimpl.estimators.anfis import Anfis
 from refimpl.estimators.network import Network
 from refimpl.estimators.trainers import TRAINERS
@@ -9,6 +11,9 @@ from refimpl.estimators.trainers import TRAINERS
 
 def settings_of(source: Any) -> dict[str, Any]:
     """Empty for any other source. `unsupported` lists what the reference has no replay for."""
+    steps = getattr(source, "steps", source)
+    if isinstance(steps, Sequence) and any(isinstance(step, Generation) and step.expansion for step in steps):
+        return {"elitism": "no"}  # AREX's children replace their parents, and the best point is kept aside
     if not isinstance(source, Network | Anfis):
         return {}
     settings, obstacles = _network(source) if isinstance(source, Network) else _anfis(source)

@@ -24,6 +24,7 @@ _SETTING = re.compile(r"(\w+)\s*[:=]\s*(.+)")
 _VERSION = re.compile(r"refimpl[-_ ]trace\W*(?:v|version)?\W*([\w.]*)", re.I)
 _JSON = re.compile(r"^[ \t]*(\[\s*)?\{", re.M)
 _OBJECT_OR_LINE = re.compile(r'\{(?:"(?:[^"\\\n]|\\.)*+"|[^{}"])*+\}|[^\s,\[\]].*')
+_LINE = re.compile(r"(?:[^\[\n]++|\[[^\[\]]*+\]|\[)++")
 _INDEX = re.compile(r"(?<=[A-Za-z])[(\[] *(\d+) *[)\]]")  # x(1) and x[1]
 _NOISE = re.compile(r"""(?<=nan)\(ind\)|(?:Float\d\d|Any|np\.\w+|array)?[\[\]()"']""")
 _TOUCHING = re.compile(r"(?<=\d)(?=-\d*\.)")  # a minus sign that fills its Fortran field
@@ -53,12 +54,12 @@ def parse(text: str) -> tuple[list[tuple[int, Record]], dict[str, str]]:
 
 
 def _lines(text: str) -> Iterator[Line]:
-    """A JSON object counts as one line, however it is laid out, and may stand in an array."""
+    """A JSON object, which may stand in an array, is one line however it is laid out. So is a vector in brackets."""
     number, place = 1, 0
-    for found in _OBJECT_OR_LINE.finditer(text) if _JSON.search(text) else re.finditer(".+", text):
+    for found in (_OBJECT_OR_LINE if _JSON.search(text) else _LINE).finditer(text):
         number += text.count("\n", place, found.start())
         place = found.start()
-        yield number, found[0].strip()
+        yield number, found[0].strip().replace("\n", " ")
 
 
 def _sorted_lines(whole: str) -> tuple[list[Line], dict[str, str], str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,48 +9,37 @@ import numpy as np
 from refimpl.audit.crosscheck.diagnosis import (
     COARSE,
     DIFFERENCED,
-    DIFFERENCES,
-    DOUBLE,
     INEXACT,
-    SINGLE,
     Attempt,
     Choices,
-    Compare,
-    Comparison,
-    Options,
     Variation,
     attempt,
-    judged,
-    looks_single,
     options_of,
     search,
-    shaken,
 )
 from refimpl.audit.crosscheck.points import Points, drifts, sort_points
 from refimpl.audit.crosscheck.report import Answer, Finding, Report, Tally
+from refimpl.audit.crosscheck.tolerance import (
+    DIFFERENCES,
+    DOUBLE,
+    SINGLE,
+    Compare,
+    Comparison,
+    Options,
+    judged,
+    looks_single,
+    shaken,
+)
 from refimpl.audit.trace.file import STEP_NAMES, Trace
 from refimpl.audit.trace.printed import Printed
 from refimpl.numerics.checks import Array
 
 ITERATE = ("x", "w", "weights", "p", "params", "parameters", "theta", "beta", "b", "premises")
 COST = ("cost", "f", "fun", "loss", "objective", "error", "sse", "mse", "rmse", "e", "rss", "ssr", "chi2")
-GRADIENT = ("gradient", "grad", "g")
-MOST_TRIALS = 40  # of a log that are replayed; a method has shown itself by then
 REACHED = 1e-3  # the share by which a cost may miss the least: SciPy's loosest default tolerance is a tenth of that
 FEASIBLE = 1e-4  # the violation that is granted to constraints of size 1: a hundred times SLSQP's tolerance
-NOT_PUT_BACK = Variation("not-put-back", "x is not put back after a step of a finite difference", {})
-
-
-def cost_scales(N: int) -> dict[str, float]:
-    """The other costs that are made of N squared errors, as multiples of half their sum."""
-    return {"the plain sum of squares": 2, "the mean square": 2 / N, "half the mean square": 1 / N}
-
-
-def cost_forms(N: int) -> list[Variation]:
-    """Whichever of these a program prints, it may be minimising half the sum of squares."""
-    forms: dict[str, Any] = {name: partial(np.multiply, c) for name, c in cost_scales(N).items()}
-    forms |= {"the root mean square": lambda F: np.sqrt(2 * F / N), "the norm": lambda F: np.sqrt(2 * F)}
-    return [Variation("cost-form", f"it is {name} of the errors", {"form": f}) for name, f in forms.items()]
+LAGGING = Variation("", "", {"lag": 1})  # a row shows the value from before its step
+NOT_PUT_BACK = Variation("not-put-back", "x is not put back after a step of a finite difference")
 
 
 def _measured(precision: Variation, best: Attempt) -> Variation:
@@ -68,13 +56,14 @@ class Audit:
 
     trace: Trace
     findings: list[Finding] = field(default_factory=list)
-    tallies: list[Tally] = field(default_factory=list)
+    tallies: dict[str, Tally] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     exact: bool = False  # whether they claim double precision and exact derivatives
     any_method: bool = False  # whether a step that nothing explains is another method's, and so no fault
     precision: Variation = COARSE  # the lowest that their numbers admit
     stride: float = 1.0  # their longest step, as a share of x
     differences: Sequence[Variation] = ()  # how they may have approximated a derivative
+    problem: str = ""  # that is being judged, where a solver was given several
     method: str = ""
     variant: dict[str, str] = field(default_factory=dict)
     answers: list[Answer] = field(default_factory=list)
@@ -88,13 +77,16 @@ class Audit:
         """Whether a step was not the reference's, be that a fault or another method."""
         return self.failed or any(finding.cause == "other-method" for finding in self.findings)
 
+    def tally(self, quantity: str, compared: Any, decisive: Any) -> None:
+        before = self.tallies.get(quantity, Tally(quantity, 0, 0))
+        self.tallies[quantity] = Tally(quantity, before.compared + int(compared), before.decisive + int(decisive))
+
     def points(self, size: int | None) -> Points:
         """Their rows, sorted by the front end. From here on the trace holds the trials alone."""
         x, trace, called = self.iterates(size), self.trace, self.trace.column(["derivative"])
         if drifts(x.value):
             self.fault("differences", None, NOT_PUT_BACK)
-        points = sort_points(x, {*np.flatnonzero(called.value > 0)} if called else (), repeats=not self.any_method)
-        points = points.first(MOST_TRIALS) if self.any_method else points
+        points = sort_points(x, {*np.flatnonzero(called.value > 0)} if called else (), is_log=self.any_method)
         lines = trace.lines and [trace.lines[k] for k in points.rows]
         self.trace = replace(trace, rows=[trace.rows[k] for k in points.rows], lines=lines)
         if points.probes:
@@ -113,7 +105,7 @@ class Audit:
         least = cost(np.array(found.x if answer is None else answer))
         reached, first = np.fmin.reduce([np.inf, *map(cost, X)]), cost(self.iterates(None).value[0])
         if reached <= least + REACHED * max(abs(least), REACHED * abs(first - least)):
-            return self.tallies.append(Tally("answer", 1, 1)) if self.any_method else None
+            return self.tally("answer", 1, 1) if self.any_method else None
         end = f"at a cost of {reached:.4g}" if len(X) else "before it meets the constraints"
         text = f"the minimum, {least:.4g}, was not reached: the run ends {end}"
         if answer is None and not self.any_method:
@@ -132,7 +124,7 @@ class Audit:
 
         def merit(other: Audit) -> tuple[bool, bool, int]:
             named = any(finding.kind == "mistake" for finding in other.findings)
-            return not other.departed, named, sum(tally.decisive for tally in other.tallies)
+            return not other.departed, named, sum(tally.decisive for tally in other.tallies.values())
 
         vars(self).update(vars(max(tried, key=merit)))
 
@@ -144,9 +136,9 @@ class Audit:
         if lacking := [k for k, row in enumerate(self.trace.rows) if not row.keys() & self.trace.used & {*ITERATE}]:
             raise ValueError(f"{self.trace.where(lacking[0])} has no field 'x'")
         finite = x.at(np.isfinite(x.value).all(axis=1))
-        self.precision = (
-            COARSE if looks_single(finite.at(slice(1, None))) else INEXACT if self.any_method else DIFFERENCED
-        )
+        self.precision = COARSE
+        if not looks_single(finite.at(slice(1, None))):
+            self.precision = INEXACT if self.any_method else DIFFERENCED
         self.stride = np.abs(np.diff(finite.value, axis=0)).max(initial=0) / np.abs(finite.value).max(initial=1e-300)
         return x
 
@@ -164,21 +156,21 @@ class Audit:
 
         A direct result has named `parts` in place of rows.
         """
-        precisions = [] if self.exact else [self.precision]
-        if precisions == [DIFFERENCED] and quantity == "step":  # differences spoil a step, and not the x that it leaves
-            precisions = [DIFFERENCED._replace(options={"noise": DIFFERENCES * min(10 * self.stride, 1)})]
+        precision = None if self.exact else self.precision
+        if precision is DIFFERENCED and quantity == "step":  # differences spoil a step, and not the x that it leaves
+            precision = DIFFERENCED._replace(options={"noise": DIFFERENCES * min(10 * self.stride, 1)})
         least *= not self.any_method  # the answers decide where the steps do not
-        best, mistake = search(compare, rows, choices, mistakes, precisions, self.differences, self.any_method)
-        self.tallies.append(Tally(quantity, len(best.fits), best.decisive))
-        for convention in (
-            best.conventions if mistake or (best.decisive and not (best.failure and self.any_method)) else ()
-        ):
-            if convention not in precisions:
+        best, mistake = search(compare, rows, choices, mistakes, precision, self.differences, self.any_method)
+        self.tally(quantity, len(best.fits), best.decisive)
+        proven = mistake or (best.decisive and not (best.failure and self.any_method))
+        for convention in best.conventions if proven else ():
+            if convention is not precision:
                 self.convention(quantity, convention)
             elif "difference" not in options_of(*best.conventions):
                 self.convention(quantity, _measured(convention, best))
         if best.failure:
-            k, comparison = best.failure
+            k, rough = best.failure
+            comparison = compare(options_of(*best.conventions) | {"reported": True}, k) or rough
             self.fault(parts[k] if parts else quantity, None if parts else k, mistake, comparison)
         elif best.decisive < least and parts:
             self.doubt(quantity, "the comparison is too coarse to have failed; print more digits")
@@ -214,38 +206,34 @@ class Audit:
         self, x: Printed, cost: Callable[[Array], float], forms: Sequence[Variation], rows: Sequence[int]
     ) -> None:
         """Judge their costs, if any. The option `form` of each convention turns our cost into theirs."""
-        if not (theirs := self.trace.column(COST)):
-            return
 
-        @cache
-        def ours(k: int, noise: float) -> Array:
-            return np.array([cost(copy) for copy in shaken(x.at(k), noise)])
+        def formed(x: Array, options: Options) -> Any:
+            return options.get("form", np.asarray)(cost(x))
 
-        def compare(options: Options, k: int) -> Comparison | None:
-            if (at := k - options.get("lag", 0)) < 0 or np.isnan(theirs.value[k, 0]):
-                return None
-            form, noise = options.get("form", np.asarray), options["noise"]
-            return judged(theirs.at(k), form(ours(at, noise)), noise, noise * abs(form(ours(rows[0], noise)[0])))
-
-        self.steps("cost", compare, rows, [forms, [Variation("", "", {"lag": 1})]])  # or that from before the step
+        if theirs := self.trace.column(COST):
+            self.pointwise("cost", theirs, x, formed, [forms, [LAGGING]], rows)
 
     def pointwise(
         self,
         quantity: str,
         theirs: Printed,
         x: Printed,
-        function: Callable[[Array, Options], Array],
+        function: Callable[[Array, Options], Any],
         choices: Choices = (),
+        rows: Sequence[int] = (),
         least_noise: float = 0.0,
     ) -> None:
-        """Judge a function of each row's x. Conventions may set a `factor`, and the `order` of a matrix's entries."""
+        """Judge a function of x in these rows, or in all. Rounding is that of its value in the first."""
+        rows = rows or range(len(x.value))
 
         def compare(options: Options, k: int) -> Comparison | None:
-            noise, order = max(options["noise"], least_noise), options.get("order", "C")
-            ours = [options.get("factor", 1) * function(copy, options).ravel(order) for copy in shaken(x.at(k), noise)]
-            return judged(theirs.at(k), ours, noise, noise * np.abs(function(x.value[0], {})).max())
+            if (at := k - options.get("lag", 0)) < 0 or np.isnan(theirs.value[k]).all():
+                return None
+            noise = max(options["noise"], least_noise)
+            ours = [function(copy, options) for copy in shaken(x.at(at), noise)]
+            return judged(theirs.at(k), ours, noise, noise * np.abs(function(x.value[rows[0]], options)).max())
 
-        self.steps(quantity, compare, np.flatnonzero(~np.isnan(theirs.value).all(axis=1)).tolist(), choices)
+        self.steps(quantity, compare, rows, choices)
 
     @staticmethod
     def _would_pass(compare: Compare, best: Attempt, mistake: Variation) -> bool:
@@ -256,7 +244,7 @@ class Audit:
 
     def convention(self, quantity: str, convention: Variation) -> None:
         if convention.explanation and all(finding.cause != convention.name for finding in self.findings):
-            self.findings.append(Finding("convention", quantity, convention.name, convention.explanation))
+            self.findings.append(Finding("convention", quantity, *convention[:2], problem=self.problem))
 
     def hint(self, text: str) -> None:
         """What to try next, if the latest finding has no cause."""
@@ -267,10 +255,15 @@ class Audit:
         self.findings.append(Finding("inconclusive", quantity, "", reason))
 
     def fault(
-        self, quantity: str, k: int | None, cause: Variation | None, comparison: Comparison | None = None
+        self,
+        quantity: str,
+        k: int | None,
+        cause: Variation | None,
+        comparison: Comparison | None = None,
+        problem: str = "",
     ) -> None:
         """Record a difference in row k, or in a direct result."""
-        details: dict[str, Any] = {}
+        details: dict[str, Any] = {"problem": problem or self.problem}
         if k is not None:
             label = self.trace.column(STEP_NAMES)
             details["step"] = int(label.value[k, 0]) if label and np.isfinite(label.value[k, 0]) else k
@@ -293,5 +286,5 @@ class Audit:
     def report(self, subject: str) -> Report:
         unused = [name for name in self.trace.names if name not in (*self.trace.used, *STEP_NAMES)]
         notes = self.notes + ([f"not compared: {', '.join(unused[:20])}"] if unused else [])
-        found = tuple(self.findings), tuple(self.tallies), tuple(notes)
+        found = tuple(self.findings), tuple(self.tallies.values()), tuple(notes)
         return Report(subject, *found, self.method, self.variant, tuple(self.answers))
