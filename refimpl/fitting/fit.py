@@ -113,8 +113,9 @@ def fit(
 
     def finished(done: int, total: int) -> None:
         progress.fitted(done, total)
-        for module in REPORT_MODULES if out is not None else ():
-            import_module(module)
+        if out is not None and executor is None:  # beside a user's threads, loading a library could deadlock
+            for module in REPORT_MODULES:
+                import_module(module)
 
     with threadpool_limits(1), workers(jobs, executor) as pool:
         data = prepare(

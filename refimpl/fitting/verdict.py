@@ -171,7 +171,7 @@ def _score(metric: str, value: float, deviation: float = np.nan) -> str:
         form = deviation_form = f".{len(digits(value).partition('.')[2])}f"
     else:
         form = deviation_form = ".3f" if metric in ("r2", "r") else ".2f"
-    return f"{value:{form}} ± {deviation:{deviation_form}}" if np.isfinite(deviation) else f"{value:{form}}"
+    return f"{value:z{form}} ± {deviation:{deviation_form}}" if np.isfinite(deviation) else f"{value:z{form}}"
 
 
 def amount(value: float, variable: Variable) -> str:
