@@ -12,27 +12,23 @@ from refimpl.cli.main import note
 from refimpl.cli.results import add_output_options, refuse_overwriting, with_results, write_results
 from refimpl.cli.table_options import add_table_options, table_from
 from refimpl.concrete.creep import UHPC, calibrated_creep, creep_coefficient
-from refimpl.concrete.creep_limits import checked
-from refimpl.concrete.creep_table import UNITS, find_quantity, quantity_in, unusual_temperature
+from refimpl.concrete.creep_limits import QUANTITIES, checked, described
+from refimpl.concrete.creep_table import find_quantity, in_its_unit, quantity_in, unusual_temperature
 from refimpl.numerics.checks import quoted
 from refimpl.reporting.text import text_table
 from refimpl.tables.csv_output import csv_text
 from refimpl.tables.read import read_table
 from refimpl.tables.table import Column, Table
 
-# Each quantity's unit, and what it is.
-QUANTITIES = {
-    "fcm": ("MPa", "mean 28-day cylinder strength"),
-    "rh": ("%", "ambient relative humidity"),
-    "h": ("mm", "notional size: twice the area over the drying perimeter"),
-    "t0": ("days", "age at loading"),
-    "duration": ("days", "time under load, t - t0; one or several (for one case: 1 day to 50 years)"),
-    "cement": ("class", "cement class, such as 52.5R, or CS, CN or CR (default: 42.5N)"),
-    "stress": ("MPa", "sustained stress, for nonlinear creep above 0.4 of the strength at loading"),
-    "fcm_t0": ("MPa", "the strength at loading, if it was measured (default: the code's, from fcm)"),
-    "stress_ratio": ("ratio", "or the stress over the strength at loading"),
-    "temperature": ("°C", "temperature before loading, after any --curing (default: no adjustment)"),
-    "load_temperature": ("°C", "constant temperature under load (default: no adjustment)"),
+# The options of a case, and what their help adds to the quantity's meaning.
+OPTIONS = dict.fromkeys(("fcm", "rh", "h", "t0"), "") | {
+    "duration": "; one or several (for one case: 1 day to 50 years)",
+    "cement": "the cement class, such as 52.5R, or CS, CN or CR (default: 42.5N)",
+    "stress": "; creep is nonlinear above 0.4 of the strength at loading",
+    "fcm_t0": ", if it was measured (default: the code's, from fcm)",
+    "stress_ratio": "",
+    "temperature": ", after any --curing (default: no adjustment)",
+    "load_temperature": " (default: no adjustment)",
 }
 DURATIONS = [1, 3, 7, 28, 100, 365, 3650, 18250]
 RESULTS = ["t0_adj", "phi_basic", "phi_drying", "phi_total", "phi_calibrated"]
@@ -44,9 +40,9 @@ MAX_RESULTS = 1_000_000  # about 600 MB as text
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", nargs="?", metavar="TABLE", help="one case a row; without it, the options are a case")
     group = parser.add_argument_group("the case", "each is a value, or the name of a column of TABLE")
-    for name, (unit, text) in QUANTITIES.items():
-        several: Any = {"nargs": "+"} if name == "duration" else {}
-        group.add_argument(_option(name), metavar=unit.replace("%", "PERCENT").upper(), help=text, **several)
+    for name, text in OPTIONS.items():
+        text = text if name == "cement" else described(name) + text
+        group.add_argument(_option(name), metavar="X", nargs="+" if name == "duration" else None, help=text)
     group.add_argument("--curing", nargs="+", metavar="DAYS:°C", help="periods from casting on, such as 1:20 2:90")
     calibration = f"your own factors on basic and drying creep (default: the paper's, {UHPC[0]} {UHPC[1]})"
     parser.add_argument("--calibration", nargs=2, type=float, default=UHPC, metavar="XI", help=calibration)
@@ -85,7 +81,7 @@ def _case(arguments: argparse.Namespace, table: Table | None) -> dict[str, Any]:
     """The arguments of `creep_coefficient`. A column has the shape (rows, 1), so that it broadcasts with durations."""
     case: dict[str, Any] = {}
     read = {}
-    for name in QUANTITIES:
+    for name in OPTIONS:
         typed = getattr(arguments, name)
         words = [typed] if isinstance(typed, str) else typed or []
         if table and len(words) == 1 and not _is_value(name, words[0], table):
@@ -102,9 +98,8 @@ def _case(arguments: argparse.Namespace, table: Table | None) -> dict[str, Any]:
         read["fcm"] = read["fcm_t0"]
     for name in ("fcm", "rh", "h", "t0", *(["duration"] if table else [])):
         if name not in case | read:
-            unit, text = QUANTITIES[name]
             either = ", as a number or a column" if table else ""
-            raise ValueError(f"give {_option(name)}{either}: {text.partition(';')[0]} ({unit})")
+            raise ValueError(f"give {_option(name)}{either}: {described(name)}")
     if table:
         case |= _columns(table, read, ask=not {"temperature", "load_temperature"} & (case | read).keys())
     strength = case.pop("fcm_t0", None)
@@ -137,11 +132,11 @@ def _is_value(name: str, word: str, table: Table) -> bool:
 
 def _number(name: str, word: str) -> float:
     """A typed value, which may have a unit as a cell may: `50y`, `60%`."""
-    cell = read_table({_option(name): [word]}, decimal="point").columns[0]
-    if np.isnan(cell.numbers[0]) or "," in word or (name not in UNITS and cell.unit not in ("", "%")):
-        raise ValueError(f"{_option(name)} takes a number ({QUANTITIES[name][0]}), not {word!r}")
-    value = float(cell.numbers_in(UNITS[name])[0] if name in UNITS else cell.numbers[0])
-    return value / 100 if name == "stress_ratio" and cell.unit else value
+    typed, unit = read_table({_option(name): [word]}, decimal="point"), QUANTITIES[name].unit
+    (cell,) = typed.columns
+    if np.isnan(cell.numbers[0]) or "," in word or (unit in ("", "%") and cell.unit not in ("", "%")):
+        raise ValueError(f"{_option(name)} takes a number ({unit or 'ratio'}), not {word!r}")
+    return float(in_its_unit(name, typed, cell)[0])
 
 
 def _period(text: str) -> tuple[float, float]:

@@ -19,7 +19,7 @@ from warnings import warn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from refimpl.concrete.creep_limits import POSSIBLE, cement_exponent, checked, outside_validity
+from refimpl.concrete.creep_limits import QUANTITIES, cement_exponent, checked, outside_validity
 from refimpl.numerics.checks import Array, as_array
 
 UHPC = (1.1948, 0.0495)  # ξ_bc and ξ_dc of the paper's Section 4.3.2, fitted near 100 days under load with h = 75 mm
@@ -245,7 +245,7 @@ def _stress_ratio(case: dict[str, Array], age: Array) -> Array:
     strength = case["fcm"] * strength_development(age, case["fcm"], case["cement"])
     stress, strength = np.broadcast_arrays(case["stress"], strength)
     ratio = abs(stress) / strength
-    if (ratio > POSSIBLE["stress_ratio"][1] + 1e-12).any():
+    if (ratio > QUANTITIES["stress_ratio"].high + 1e-12).any():
         worst = ratio.argmax()
         raise ValueError(
             f"a stress of {stress.flat[worst]:g} MPa is {ratio.flat[worst]:.3f} of the strength at loading, "

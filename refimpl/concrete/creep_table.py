@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from refimpl.concrete.creep_limits import POSSIBLE, VALID, cement_exponent, checked
+from refimpl.concrete.creep_limits import QUANTITIES, cement_exponent, checked
 from refimpl.concrete.strength_columns import age_in, the_one
 from refimpl.numerics.checks import Array
 from refimpl.tables.table import Column, Table, name_rows
@@ -12,14 +12,12 @@ from refimpl.tables.units import split_unit
 from refimpl.tables.vocabulary import meaning
 
 # The vocabulary's quantities, and the symbols that mean something else outside creep.
-QUANTITIES = {"strength": "fcm", "humidity": "rh", "notional size": "h", "volume/surface": "h", "age at loading": "t0"}
-QUANTITIES |= {"sustained stress": "stress", "stress ratio": "stress_ratio", "cement type": "cement", "modulus": "E"}
-QUANTITIES |= {name: name for name in ("duration", "temperature", "cement", "creep", "compliance")}
+NAMES = {"strength": "fcm", "humidity": "rh", "notional size": "h", "volume/surface": "h", "age at loading": "t0"}
+NAMES |= {"sustained stress": "stress", "stress ratio": "stress_ratio", "cement type": "cement", "modulus": "E"}
+NAMES |= {name: name for name in ("duration", "temperature", "cement", "creep", "compliance")}
 SYMBOLS = {"h": "h", "ho": "h", "to": "t0", "t'": "t0", "alpha": "cement", "α": "cement", "j": "compliance"}
 SYMBOLS |= dict.fromkeys(("stress", "sigma", "sigmac", "σ", "σc"), "stress")
 SYMBOLS |= dict.fromkeys(("ksigma", "kσ"), "stress_ratio")
-UNITS = dict.fromkeys(("fcm", "fcm_t0", "stress", "E", "E_t0"), "MPa") | {"h": "mm", "t0": "days", "duration": "days"}
-UNITS |= {"temperature": "°C", "load_temperature": "°C"}
 SEALED, STEAM = 99, 101  # the database's codes of humidity; 100 is under water
 _AT_LOADING = re.compile(r"(?i)load|t_?0")
 _UNDER_LOAD = re.compile(r"(?i)load|test|ambient|service|environment")
@@ -29,9 +27,9 @@ def quantity_of(column: Column) -> str:
     """Which of creep's quantities a column holds, or ""."""
     name, bare = column.name, re.sub(r"[\s_]|\(.*", "", split_unit(column.name)[0])
     timeless = re.sub(r"(?i)((age )?at )?(age of )?loading( age)?|(?<=.)t_?0", "", name)
-    found = QUANTITIES.get(meaning(timeless).quantity, "")
+    found = NAMES.get(meaning(timeless).quantity, "")
     if bare in SYMBOLS or found not in ("fcm", "E"):
-        found = "temperature" if name == "T" else SYMBOLS.get(bare) or QUANTITIES.get(meaning(name).quantity, "")
+        found = "temperature" if name == "T" else SYMBOLS.get(bare) or NAMES.get(meaning(name).quantity, "")
     if column.kind == "empty" or any(meaning(word).quantity == "curing" for word in re.split(r"[\W_]", name)):
         return ""
     if found == "cement" and not re.search("class|grade|alpha|α", bare):  # masses, or types such as ASTM's I to V
@@ -52,9 +50,9 @@ def find_quantity(table: Table, name: str, advice: str) -> Column | None:
 
 def unusual_temperature(table: Table) -> Column | None:
     """A column that is just called temperature, if it leaves the range in which the code needs no correction."""
-    low, high, unit = VALID["temperature"]
+    low, high = QUANTITIES["temperature"].valid
     column = find_quantity(table, "temperature", "name one with --load-temperature")
-    celsius = table.numbers(column.name, unit) if column else np.empty(0)
+    celsius = table.numbers(column.name, "°C") if column else np.empty(0)
     return column if ((celsius < low) | (celsius > high)).any() else None
 
 
@@ -68,12 +66,12 @@ def quantity_in(table: Table, name: str, column: Column, notes: list[str], gaps:
         except ValueError as error:
             raise ValueError(f"column {column.name!r}: {error}") from None
     else:
-        values = table.numbers(column.name, UNITS.get(name))
+        values = in_its_unit(name, table, column)
         filled = ~np.isnan(values)
-    if name == "stress_ratio" and column.unit == "%":
-        values = values / 100
     if name in ("E", "E_t0") and not column.unit:
-        values = np.where(values < POSSIBLE[name][0], 1000 * values, values)  # no concrete's MPa could be another's GPa
+        values = np.where(
+            values < QUANTITIES[name].low, 1000 * values, values
+        )  # no concrete's MPa could be another's GPa
     if name == "h" and meaning(column.name).quantity == "volume/surface":
         values = 2 * values
         notes.append(f"The notional size h is twice {column.name!r}.")
@@ -82,9 +80,16 @@ def quantity_in(table: Table, name: str, column: Column, notes: list[str], gaps:
         notes.append(f"A humidity of {SEALED} is taken as sealed, and {STEAM} as steam: neither has drying creep.")
     if not (gaps or filled.all()):
         raise ValueError(f"column {column.name!r} is empty in {name_rows(table.rows[~filled].tolist())}")
-    if name in POSSIBLE:
+    if name in QUANTITIES:
         checked(name, values[filled], table.rows[filled])
     return values
+
+
+def in_its_unit(name: str, table: Table, column: Column) -> Array:
+    """A humidity is left as it is, so that `checked` can name a fraction."""
+    unit = QUANTITIES[name].unit
+    values = table.numbers(column.name, None if unit in ("", "%") else unit)
+    return values / 100 if name == "stress_ratio" and column.unit == "%" else values
 
 
 def _is_database(table: Table) -> bool:

@@ -126,13 +126,13 @@ def fit_simple(trials: Trials, b: float = 1) -> SimpleCurve:
     cement = trials.q[:, 0] ** b
 
     def jacobian(x: Array) -> Array:
-        a, lam, B = x
-        unit = cement * np.exp(B * log_w)
-        return np.column_stack([unit * (1 + lam * L), a * unit * L, a * unit * (1 + lam * L) * log_w])
+        a, lam, *B = x
+        unit = cement * np.exp(sum(B) * log_w)
+        return np.column_stack([unit * (1 + lam * L), a * unit * L, a * unit * (1 + lam * L) * log_w][: len(x)])
 
-    start = [y.mean(), 0.2, 0]
-    a, lam, B = least_squares(lambda x: x[0] * jacobian(x)[:, 0] - y, start, jacobian).x.tolist()
-    return SimpleCurve(a, lam, B if trials.water_varies else 0.0, b, w_ref)
+    start = [y.mean(), 0.2, 0] if trials.water_varies else [y.mean(), 0.2]
+    a, lam, *B = least_squares(lambda x: x[0] * jacobian(x)[:, 0] - y, start, jacobian).x.tolist()
+    return SimpleCurve(a, lam, B[0] if B else 0.0, b, w_ref)
 
 
 def held_out(trials: Trials, fit: Callable[[Trials], Curve], seed: int = 0, early: bool = False) -> Array:

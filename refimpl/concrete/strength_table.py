@@ -10,6 +10,7 @@ from refimpl.concrete.strength import BINDERS
 from refimpl.concrete.strength_columns import find_strengths, holding, the_one
 from refimpl.concrete.strength_trials import Trials
 from refimpl.numerics.checks import Array, Mask, quoted
+from refimpl.tables.roles_by_value import is_constant
 from refimpl.tables.table import Column, Table, name_rows
 from refimpl.tables.units import measures, split_unit
 from refimpl.tables.vocabulary import meaning
@@ -70,7 +71,7 @@ def read_trials(
     found = [f"{name} = {column.name!r}" for name, column in {**columns, "age": age_column}.items() if column]
     found.append("strength = " + ", ".join(f"{c.name!r}{at}" for c, at in zip(strengths, when, strict=True)))
     notes.insert(0, f"Read {'; '.join(found)}.")
-    if varying := [column.name for column in others if _varies(column)]:
+    if varying := [column.name for column in others if not is_constant(column)]:
         notes.append(f"The model takes no account of {quoted(varying)}.")
     headers = {binder: column.name for binder, column in columns.items()}
     return replace(trials, rows=rows, columns=headers, unit=_strength_unit(strengths, y), notes=tuple(notes))
@@ -185,12 +186,6 @@ def _refuse_unknown_binder(others: list[Column], total: Array, rows: Mask) -> No
         completes = np.ptp(filled) < 0.1 * np.ptp(total[rows]) > 1e-3 * filled.max()
         if completes and meaning(column.name).quantity not in AGGREGATES:
             raise ValueError(f"{column.name!r} looks like a binder; give --binder '{column.name}', or --binder none")
-
-
-def _varies(column: Column) -> bool:
-    if column.kind == "number" and not len(column.strays):  # spelling its labels would take far longer
-        return len(np.unique(column.numbers[np.isfinite(column.numbers)])) > 1
-    return len(set(column.labels) - {""}) > 1
 
 
 def _strength_unit(columns: list[Column], y: Array) -> str:

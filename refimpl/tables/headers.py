@@ -165,23 +165,12 @@ def _is_units(cells: list[str]) -> bool:
 def read_headings(head: list[list[str]], width: int) -> list[Heading]:
     """A column is named by its lowest header cell, after the cells over it where that alone says too little."""
     levels = [row + [""] * (width - len(row)) for row in head]
-    at = next((k for k in reversed(range(1, len(levels))) if _is_units(levels[k])), None)
-    units = [""] * width
-    for j, text in enumerate(levels.pop(at) if at else []):
-        if not is_gap(text) and not _UNITS_LABEL.fullmatch(text):
-            if _is_units([text]) or any(level[j] for level in levels):
-                units[j] = re.sub(r"^[(\[](.*)[)\]]$", r"\1", text).strip("-")
-            else:  # a word with nothing above is a name after all
-                levels[-1][j] = text
+    units = _take_units(levels) or [""] * width
     if levels and width > 1:
         levels[-1][0] = re.sub(r"^(#\s+|#(?=[a-z]))", "", levels[-1][0])  # as numpy.savetxt writes it
-    paths, spans = [], [""] * len(levels)  # a cell spans the empty ones to its right, as if merged
-    for j in range(width):
-        if own := [k for k, level in enumerate(levels) if level[j]]:
-            spans[own[0] :] = [level[j] for level in levels[own[0] :]]
-        paths.append(list(dict.fromkeys(filter(None, spans))) if own or units[j] else [])
+    paths = _paths(levels, units)
     wrapped = len(levels) > 1 and all(levels[-2]) and len(set(levels[-2])) == width  # Fly / ash
-    names = [" ".join(path[-2:] if wrapped or re.match(r"\d", "".join(path[-1:])) else path[-1:]) for path in paths]
+    names = [" ".join(path[-2:] if path and (wrapped or path[-1][0].isdecimal()) else path[-1:]) for path in paths]
     for depth in range(2, len(levels) + 1):
         counts = Counter(names)
         names = [" ".join(path[-depth:]) if counts[name] > 1 else name for name, path in zip(names, paths, strict=True)]
@@ -190,9 +179,33 @@ def read_headings(head: list[list[str]], width: int) -> list[Heading]:
         aliases = [" ".join(path[k:]) for k in range(len(path))] + (path[-2:-1] if wrapped else [])
         aliases += [f"{name} ({unit})", f"{name} [{unit}]", f"{name} {unit}"] if unit else []
         name = f"{name} ({unit})".strip() if unit and counts[name] > 1 else name
-        stated = unit_named(unit) if re.search(r"\D", unit) else split_unit(name)[1]  # not (1), (2), (3)
+        stated = unit_named(unit) if unit and not unit.isdecimal() else split_unit(name)[1]  # not (1), (2), (3)
         headings.append(Heading(name, stated, tuple(alias for alias in aliases if alias != name)))
     return headings
+
+
+def _take_units(levels: list[list[str]]) -> list[str]:
+    """Take the row of units out of the header, if it has one. A word in it with nothing above is a name after all."""
+    at = next((k for k in reversed(range(1, len(levels))) if _is_units(levels[k])), None)
+    units = [] if at is None else levels.pop(at)
+    for j, text in enumerate(units):
+        if is_gap(text) or _UNITS_LABEL.fullmatch(text):
+            units[j] = ""
+        elif _is_units([text]) or any(level[j] for level in levels):
+            units[j] = re.sub(r"^[(\[](.*)[)\]]$", r"\1", text).strip("-")
+        else:
+            levels[-1][j], units[j] = text, ""
+    return units
+
+
+def _paths(levels: list[list[str]], units: list[str]) -> list[list[str]]:
+    """Each column's header cells from the top down. A cell spans the empty ones to its right, as if merged."""
+    paths, spans = [], [""] * len(levels)
+    for j, unit in enumerate(units):
+        if own := [k for k, level in enumerate(levels) if level[j]]:
+            spans[own[0] :] = [level[j] for level in levels[own[0] :]]
+        paths.append(list(dict.fromkeys(filter(None, spans))) if own or unit else [])
+    return paths
 
 
 def distinct_names(headings: list[Heading]) -> list[Heading]:
