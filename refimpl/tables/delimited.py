@@ -36,8 +36,7 @@ def read_delimited(text: bytes, delimiter: str | None = None, decimal: str | Non
     delimiter = _find_delimiter(sample, decimal) if delimiter is None else NAMES.get(delimiter, delimiter)
     if len(delimiter) > 1 or delimiter in ('"', "\n", "\r"):
         raise ValueError(f"--delimiter must be one character, 'tab' or 'space', not {delimiter!r}")
-    text = _without_unused(text if text.endswith(b"\n") else text + b"\n", delimiter.encode())
-    return _grid(text, delimiter)
+    return _grid(_without_unused(text if text.endswith(b"\n") else text + b"\n", delimiter.encode()), delimiter)
 
 
 def _decoded(text: bytes) -> str:
@@ -56,10 +55,11 @@ def _without_unused(text: bytes, delimiter: bytes) -> bytes:
 
 
 def _grid(text: bytes, delimiter: str) -> Grid:
-    """The csv module splits the lines up to the last quote. After those, every delimiter ends a cell."""
-    last = _last_to_parse(text) if delimiter in "\t;|," else len(text) - 1
+    """The csv module splits the lines up to the last quote or wide space. After those, each delimiter ends a cell."""
+    signs = '"' if text.isascii() else '"\xa0\u3000'
+    last = max(text.rfind(each.encode()) for each in signs) if delimiter in "\t;|," else len(text) - 1
     parsed = text.find(b"\n", last) + 1 if last >= 0 else 0
-    rows = (_split_at_spaces if delimiter == " " else _split)(_decoded(text[:parsed]), delimiter)
+    rows = _split_at_spaces(_decoded(text)) if delimiter == " " else _split(_decoded(text[:parsed]), delimiter)
     head, edges = joined(list(chain.from_iterable(row or [""] for row in rows)))
     text = head + text[parsed:]
     ends, widths = _cell_ends(text, len(head), delimiter or "\n")
@@ -70,11 +70,6 @@ def _grid(text: bytes, delimiter: str) -> Grid:
         row = widths.cumsum().searchsorted(sizes.argmax(), "right") + 1
         raise ValueError(f"row {row} has a cell of more than the limit of {LONGEST_CELL:,} bytes")
     return Grid(Cells.cut(text, edges, widths), widths, delimiter)
-
-
-def _last_to_parse(text: bytes) -> int:
-    """The place of the last quote, or of the last space that takes several bytes, or -1."""
-    return max(text.rfind(mark.encode()) for mark in ('"' if text.isascii() else '"\xa0\u3000'))
 
 
 def _cell_ends(text: bytes, start: int, delimiter: str) -> tuple[list[Indices], Indices]:
@@ -100,46 +95,32 @@ def _csv_rows(text: str, delimiter: str) -> Rows:
 
 
 def _find_delimiter(text: str, decimal: str | None) -> str:
-    """The first delimiter that splits most rows alike, unless it is a comma within numbers.
-
-    Where none does, or an earlier one sets more numbers free, it is the one that sets the most free.
-    """
+    """Of the delimiters up to the first that fits, the one that sets the most numbers free."""
     lines = list(filter(str.strip, text.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]))
-    sample, tried = "\n".join(lines), []
+    sample, fits = "\n".join(lines), {}
     for delimiter in filter(sample.__contains__, DELIMITERS):
-        tried.append(delimiter)
-        if delimiter != " " and _fits(delimiter, re.sub('"[^"]*"', "", sample).split("\n")):
-            if len(tried) == 1:
-                return delimiter
+        fits[delimiter] = delimiter != " " and _fits(delimiter, re.sub('"[^"]*"', "", sample).split("\n"))
+        if fits[delimiter]:
             break
+    if list(fits.values()) == [True]:
+        return delimiter
     if _is_one_column(lines, decimal):
         return ""
-    scores = {"": (0, 0)} | {delimiter: _score(_csv_rows(sample, delimiter), delimiter) for delimiter in tried}
-    return max(scores, key=scores.__getitem__)
+    return max(["", *fits], key=lambda each: (_numbers_freed(sample, each), fits.get(each, False)))
 
 
 def _fits(delimiter: str, lines: list[str]) -> bool:
-    """Whether most lines have it equally often. For a comma, one of those must be a line of names."""
+    """Whether most lines have it equally often. For a comma, which may be a number's, a line of names must too."""
     counts = [line.count(delimiter) for line in lines]
     usual, alike = Counter(counts).most_common(1)[0]
     rows = (line.split(delimiter) for line, count in zip(lines, counts, strict=True) if count == usual)
     return usual > 0 and 2 * alike > len(lines) and (delimiter != "," or not all(map(_count_numbers, rows)))
 
 
-def _usual_width(rows: Rows) -> tuple[int, int]:
-    """The commonest number of cells above one, and how many rows have it."""
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    return widths.most_common(1)[0] if widths else (0, 0)
-
-
-def _score(rows: Rows, delimiter: str) -> tuple[int, int]:
-    """How many numbers a delimiter sets free or, where there are none, how many rows it splits alike."""
-    split, alike = [row for row in rows if len(row) > 1], _usual_width(rows)[1]
-    counts = list(map(_count_numbers, split))
-    if delimiter == " ":  # words have spaces too, so a third of the rows must be mostly numbers
-        numeric = sum(2 * count >= len(row) for count, row in zip(counts, split, strict=True))
-        return (sum(counts), 0) if 3 * numeric > len(split) else (0, 0)
-    return (sum(counts), 0) if any(counts) else (0, alike if 2 * alike > len(rows) else 0)
+def _numbers_freed(text: str, delimiter: str) -> int:
+    """Words have spaces too, so with those a third of the rows must be mostly numbers."""
+    rows = [row for row in _csv_rows(text, delimiter) if len(row) > 1]
+    return sum(map(_count_numbers, rows)) if delimiter != " " or 3 * sum(map(_has_numbers, rows)) > len(rows) else 0
 
 
 def _count_numbers(cells: list[str]) -> int:
@@ -169,16 +150,16 @@ def _split(text: str, delimiter: str) -> Rows:
 
 def _refuse_swallowed_rows(rows: Rows, delimiter: str) -> None:
     """Two stray quotes, such as ditto marks, join the rows between them into one cell."""
-    least = max(2, _usual_width(rows)[0] - 1)
+    least = max(2, Counter(map(len, rows)).most_common(1)[0][0] - 1)
     for number, row in enumerate(rows, 1):
         for pieces in (cell.split(delimiter or _LAST_LINE) for cell in row if "\n" in cell):
             if len(pieces) > least and 2 * _count_numbers(pieces) >= least:
                 raise ValueError(f"row {number} opens a quote that runs on into the next row; remove or close it")
 
 
-def _split_at_spaces(text: str, space: str) -> Rows:
+def _split_at_spaces(text: str) -> Rows:
     """Aligned columns. A line of words is split into as many cells as the data have, if it can be, or not at all."""
-    rows, lines = _split(text, space), text.split("\n")
+    rows, lines = _split(text, " "), text.split("\n")
     widths = Counter(len(row) for row in rows[:SAMPLE_ROWS] if _has_numbers(row)) or Counter(map(len, rows))
     width = max(widths, key=widths.__getitem__)
     for i, row in enumerate(rows):

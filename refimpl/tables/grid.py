@@ -38,14 +38,16 @@ class Cells(Sequence[str]):
     doubtful: Mask
 
     @classmethod
-    def blank(cls, text: bytes, shape: tuple[int, ...]) -> "Cells":
-        return cls(text, *[np.zeros(shape, kind, order="F") for kind in (np.int32, np.int32, float, np.uint8, bool)])
+    def stored(cls, numbers: Array, text: bytes = b"") -> "Cells":
+        """These numbers, with nothing written."""
+        starts, lengths, marks, doubtful = (np.zeros(numbers.shape, kind, "F") for kind in ("i4", "i4", "u1", bool))
+        return cls(text, starts, lengths, numbers, marks, doubtful)
 
     @classmethod
     def cut(cls, text: bytes, edges: Indices, widths: Indices) -> "Cells":
         """Rows of so many cells, filled up with empty ones. Cell k lies between the bytes at edges k and k + 1."""
         width, firsts = int(widths.max()), widths.cumsum() - widths
-        cells = cls.blank(text, (len(widths), width))
+        cells = cls.stored(np.empty((len(widths), width), order="F"), text)
         for top in range(0, len(widths), step := BATCH // width):
             rows = slice(top, top + step)
             around = edges[firsts[rows] + np.minimum(np.arange(width + 1)[:, None], widths[rows])]
@@ -65,20 +67,14 @@ class Cells(Sequence[str]):
         """From Python's values, or from an array, in which a masked value is missing."""
         if isinstance(values, np.ndarray):
             if values.dtype.kind in "fiu" and not np.isinf(values).any():
-                return cls._stored(np.ma.filled(values.astype(float), nan))
+                return cls.stored(np.ma.filled(values.astype(float), nan))
             values = (values.astype("M8[s]") if values.dtype.kind == "M" else values).tolist()
         values = list(map(to_cell, values))
-        cells = cls._stored(np.array([nan if isinstance(value, str) else value for value in values]))
+        cells = cls.stored(np.array([nan if isinstance(value, str) else value for value in values]))
         if written := [k for k, value in enumerate(values) if isinstance(value, str)]:
             cells.text, edges = joined([values[k] for k in written])
             for array, part in zip(cells.arrays, cls.cut(cells.text, edges, np.ones_like(written)).arrays, strict=True):
                 array[written] = part[:, 0]
-        return cells
-
-    @classmethod
-    def _stored(cls, numbers: Array) -> "Cells":
-        cells = cls.blank(b"", numbers.shape)
-        cells.numbers = numbers
         return cells
 
     @property
@@ -171,7 +167,7 @@ class Grid:
     def columns(self, rows: Indices) -> list[Cells]:
         """The columns of these rows. A cell that is merged over several, as a mix is over its ages, stands in each."""
         adjacent = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows  # a slice copies nothing
-        sources: dict[int, Indices] = defaultdict(rows.copy)
+        sources: dict[int, Indices] = defaultdict(rows.copy)  # for a column with merges, the rows to read
         for (top, left), (bottom, _) in self.merged:
             if top >= rows[0]:
                 sources[left][rows.searchsorted(top) : rows.searchsorted(bottom, "right")] = top
