@@ -60,10 +60,10 @@ class Evaluations:
     limit: float = inf
     count: int = 0
 
-    def spend(self) -> None:
-        if self.count >= self.limit:
+    def spend(self, count: int = 1) -> None:
+        if self.count + count > self.limit:
             raise OutOfEvaluations
-        self.count += 1
+        self.count += count
 
 
 class Linearisation(ScaledSvd):

@@ -1,4 +1,4 @@
-"""Two tests by values of the cost alone, for a point at which the Jacobian cannot say whether the cost is least.
+"""Tests by values of the cost alone, for a point at which the Jacobian cannot say whether the cost is least.
 
 The *profile* of a parameter is the least cost with that parameter held at each value, and the others fitted again (as
 in Bates and Watts 1988, chapter 6). It follows a curved valley, where a straight line would climb the wall. At a
@@ -10,16 +10,18 @@ no derivatives and no axes, must come back to the point.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from refimpl.algorithms.genetic import Arex, Generation, arex_size, evolve
 from refimpl.numerics.checks import EPS, Array, Mask
-from refimpl.solvers.lm_problem import MARGIN, Linearisation, Problem
+from refimpl.solvers.lm_problem import MARGIN, Linearisation, Problem, tolerant
 
 # Lengths are shares of each parameter's size.
 NEARBY = 0.02  # at a minimum, a profile has risen within this distance
 STRIDES = np.logspace(-3, 30, 34)  # a flat profile is followed far: a start of 1 may be meant for 6e23
+SAMPLES = 300  # they lie about 2 % apart near a lost parameter's own size
 RADIUS = 1e-3  # of the first population
 GENERATIONS = 200  # for each parameter; the costs are level in about a quarter of them
 
@@ -81,17 +83,40 @@ def _paths(x: Array, held: Mask, size: Array) -> Iterator[tuple[list[int], Array
             yield numbers, x - np.outer(STRIDES, line * size), False
 
 
+def scattered(problem: Problem, model: Linearisation, size: Array) -> Profiles | None:
+    """A lower point among random values of the parameters that have no effect, which tenfold strides may step across.
+
+    The cause may be an amplitude that a bound holds at 0, so parameters also leave their bounds a little.
+    """
+    lost = (model.lengths <= model.error) & problem.unfixed
+    if not lost.any():
+        return None
+    rng, shape = np.random.default_rng(0), (SAMPLES, len(size))
+    decades = np.geomspace(0.3, 4, SAMPLES)[:, None] * rng.uniform(-1, 1, shape)
+    inwards = (model.x == problem.lower).astype(float) - (model.x == problem.upper)
+    nudged = model.x + STRIDES[0] * size * inwards * rng.integers(2, size=shape)
+    X = np.where(lost, np.copysign(size, model.x) * 10**decades, nudged).clip(problem.lower, problem.upper)
+    costs = _costs(problem, X)
+    if costs.min() < model.cost - MARGIN * model.cost_noise:
+        return Profiles(X[costs.argmin()], set(np.flatnonzero(lost).tolist()))
+    return None
+
+
 def population_end(problem: Problem, x: Array, size: Array) -> Generation | None:
     """The end of a run of AREX from around x: the first generation whose costs are level, or None, as under noise."""
-    residuals = problem.holding(np.zeros(len(x), dtype=bool), x).residuals
-
-    def costs(X: Array) -> Array:
-        return np.fmin([r.dot(r) / 2 for r in map(residuals, X)], np.inf)
-
     rng, n = np.random.default_rng(0), len(x)
     scheme = Arex(problem.lower, problem.upper, arex_size(n))
     low, high = np.maximum(x - RADIUS * size, problem.lower), np.minimum(x + RADIUS * size, problem.upper)
-    for step in evolve(costs, rng.uniform(low, high, (scheme.size, n)), scheme, GENERATIONS * n, rng):
+    for step in evolve(
+        partial(_costs, problem), rng.uniform(low, high, (scheme.size, n)), scheme, GENERATIONS * n, rng
+    ):
         if step.costs[-1] - step.cost <= MARGIN * EPS * step.cost:
             return step
     return None
+
+
+def _costs(problem: Problem, X: Array) -> Array:
+    """Of each row, and infinite where it is undefined."""
+    problem.evaluations.spend(len(X))
+    residuals = tolerant(problem.fun, len(problem.model.r))
+    return np.fmin([r.dot(r) / 2 for r in map(residuals, X)], np.inf)

@@ -7,8 +7,8 @@ A settled fit whose Jacobian has full rank is a minimum. A lower rank has four c
     J vanishes just here, as for r = x^2 + 1, or at two equal rates        a minimum, a saddle or a maximum
     the fit lost a parameter on a plateau, or is running off in a valley   no minimum
 
-The profiles (lm_profile.py) look for a lower point. If they find none, and all rise, it is a minimum. A flat one must
-be accounted for by one of the first two causes, which show in the rank at other points.
+The tests of lm_profile.py look for a lower point. If there is none, and all profiles rise, it is a minimum. A flat one
+must be accounted for by one of the first two causes, which show in the rank at other points.
 """
 
 import numpy as np
@@ -19,7 +19,7 @@ from refimpl.numerics.differences import Differences, checked_jacobian, error_al
 from refimpl.numerics.rowwise import norm, row_norms
 from refimpl.numerics.steps import Status
 from refimpl.solvers.lm_problem import MARGIN, NOT_FINITE, SETTLED, Linearisation, Problem
-from refimpl.solvers.lm_profile import Fit, population_end, profiles
+from refimpl.solvers.lm_profile import Fit, population_end, profiles, scattered
 
 GROWTH = 1e4  # of the rounding error on the way to a root. A fit that runs off drowns its residuals in far more.
 FAINT = 1e-9  # of |r|: noise this small cannot spoil a verdict, whether it is real or not
@@ -60,7 +60,7 @@ def judge_by_profiles(problem: Problem, model: Linearisation, start: Array, fit:
         return NOT_FINITE, None
     size = magnitudes(np.maximum(np.abs(model.x), np.abs(start)))
     held = _undetermined(model, size)
-    found = profiles(problem, model, held, size, fit)
+    found = scattered(problem, model, size) or profiles(problem, model, held, size, fit)
     pressed = ~model.movable & (model.lengths > model.error) | ~problem.unfixed
     rank = int(model.movable.sum()) - len(found.suspects)
     if found.lower is not None or (found.suspects and not _is_generic(rank, problem, model, start, pressed)):

@@ -51,6 +51,17 @@ def breakpoint_on_a_measurement():
     return fit.success and fit.x[2] == pytest.approx(T[5])
 
 
+def misplaced_peak():
+    """Its amplitude first falls to the bound of 0, and tenfold strides of its place step across the data's peak."""
+    t = np.linspace(400, 700, 100)
+
+    def peak(a, place, width, c):
+        return a * exp(-(((t - place) / width) ** 2)) + c
+
+    fit = least_squares(lambda p: peak(*p) - peak(5, 620, 8, 2), [0, 450, 10, 2], bounds=(0, np.inf))
+    return fit.success and fit.cost < 1e-20
+
+
 def nothing(*args):
     return None
 
@@ -98,6 +109,7 @@ SAFEGUARDS = {
         (lm_verdict, "ELSEWHERE", 0),
         lambda: not least_squares(lambda p: 1 + exp(-p[0]) + p[1] * T**2 * (T - 2), [50, 1], rescue=False).success,
     ),
+    "scattered points: a misplaced peak": ((lm_verdict, "scattered", nothing), misplaced_peak),
     "population test: a hinge": ((lm_verdict, "population_end", nothing), breakpoint_on_a_measurement),
     "check of the Jacobian: a column twice too long": (
         (lm_safeguards, "wrong_jacobian", nothing),
