@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 
 from refimpl.algorithms.levenberg_marquardt import DampingRule, LMStep, Verdict, largest_scaling, levenberg_marquardt
 from refimpl.numerics.checks import EPS, Array, Mask
-from refimpl.numerics.damped_svd import TALL, ScaledSvd
-from refimpl.numerics.differences import Differences, error_along_a_line
+from refimpl.numerics.damped_svd import ScaledSvd
+from refimpl.numerics.differences import Differences
 from refimpl.numerics.rowwise import norm, row_norms
 from refimpl.numerics.steps import Status
 from refimpl.solvers.damping import More
@@ -25,8 +25,6 @@ MARGIN = 100  # times an estimate of rounding error: a change that is surely rea
 SMALLEST = 1e-140  # of |r|, whose square and its rounding error must not underflow
 CLOSE = 1e-3  # q^2 over the cost, below which the step depends linearly on x, as Anderson's extrapolation assumes
 VERY_CLOSE = 1e-7  # the same, below which the next iterate needs more digits than forward differences give
-SMOOTH = 1e-6  # the relative error of forward differences, above which noise or a kink is at work
-STEP_TOLERANCE = 4e-9  # of each parameter: to be this close to the minimum is to have 8 correct digits
 RESOLUTION = 1e-11  # of J's columns: what central differences reach. A given J earns no finer verdict on its rank.
 
 SETTLED = Status.CONVERGED, "The gradient is zero to within the rounding of the cost."
@@ -73,6 +71,7 @@ class Linearisation(ScaledSvd):
         self.x = x
         self.own_solve = problem.settings.linear_solve
         self.error: Array = problem.error
+        self.coarse = problem.jac is None and not problem.differences.central
         self.lengths = row_norms(J.T)
         size = norm(r)
         terms = size + float(self.lengths.dot(np.abs(x)))  # r is a sum of terms about this large, and rounds like them
@@ -138,14 +137,12 @@ class Problem:
         self.anderson = Anderson()
         self.evaluations = evaluations  # shared with the smaller fits that the safeguards make
         self.njev = 0
-        self.forward_suffices = False
         self.least_noise = inf  # of the residuals, at any iterate so far
 
     def steps(self, x: Array) -> Iterator[LMStep]:
         """The published loop, from x."""
         self.anderson.forget()
         self.differences.last = None
-        self.forward_suffices = False
         return levenberg_marquardt(
             self.residuals,
             self.jacobian,
@@ -201,24 +198,9 @@ class Problem:
             return NOT_FINITE
         if model.settled:
             return SETTLED
-        if model.q * model.q < VERY_CLOSE * model.cost and self.needs_central():
+        if model.q * model.q < VERY_CLOSE * model.cost:
             self.differences.central = True
         return None
-
-    def needs_central(self) -> bool:
-        """Whether the Jacobian comes from forward differences that are too coarse to end on.
-
-        An error E in J moves the minimum by (J'J)^-1 E'r. E is unrelated to r, so E'r is about |E| |r| / sqrt(m).
-        """
-        model = self.model
-        if self.jac is not None or self.differences.central or self.forward_suffices:
-            return False
-        if len(model.r) > TALL and model.is_clear(MARGIN):  # with few rows, asking takes as long as they do
-            share = error_along_a_line(self.fun, model.J, model.x, model.r, self.lower, self.upper)
-            pull = np.maximum(model.error, share * model.lengths) * sqrt(2 * model.cost / len(model.r))
-            shift = row_norms(model.svd.inverse_gram(model.unscale) * pull)
-            self.forward_suffices = share < SMOOTH and bool((shift <= STEP_TOLERANCE * np.abs(model.x)).all())
-        return not self.forward_suffices
 
     def adjust(self, x: Array, predicted: float, mu: float) -> tuple[Array, float]:
         """The trial point x, stopped at the bounds, or else moved ahead by one of the two accelerations."""

@@ -22,19 +22,11 @@ from refimpl.numerics.checks import EPS, Array
 from refimpl.numerics.differences import magnitudes
 from refimpl.numerics.rowwise import norm
 from refimpl.numerics.steps import Status
-from refimpl.solvers.lm_problem import (
-    MARGIN,
-    NOT_FINITE,
-    SETTLED,
-    STEP_TOLERANCE,
-    Linearisation,
-    OutOfEvaluations,
-    Problem,
-    tolerant,
-)
+from refimpl.solvers.lm_problem import MARGIN, NOT_FINITE, SETTLED, Linearisation, OutOfEvaluations, Problem, tolerant
 from refimpl.solvers.lm_verdict import judge_by_profiles, success_by_rank, wrong_jacobian
 from refimpl.solvers.variable_projection import variable_projection
 
+STEP_TOLERANCE = 4e-9  # of each parameter: to be this close to the minimum is to have 8 correct digits
 PATIENCE = 100  # iterations, after which a lower point is sought, in case it is running off
 FAR = 10  # a parameter that moves by this many times its start had no real guess, so the minimum may be a chance one
 MOST_ESCAPES = 10  # a fit that needs more is running off
@@ -142,7 +134,7 @@ def polish(problem: Problem, step: LMStep) -> Iterator[LMStep]:
     model = problem.model
     if not model.is_plain_minimum():  # noise may be the cause
         problem.measure_noise()
-    elif problem.needs_central():
+    elif model.coarse:
         problem.refresh()
     rate = 0.0  # by which the steps shrink, so that all those to come add up to d / (1 - rate)
     while (model := problem.model).finite:
