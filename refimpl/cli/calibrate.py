@@ -7,9 +7,9 @@ import numpy as np
 
 from refimpl.cli.main import note
 from refimpl.cli.table_options import add_table_options, table_from
-from refimpl.fitting.calibrate import MAX_TESTS, calibrate, general_model, own_tests
+from refimpl.fitting.calibrate import MAX_TESTS, calibrate
 from refimpl.fitting.model_file import load_model, save_model
-from refimpl.fitting.new_rows import mixes_of
+from refimpl.fitting.new_rows import Measured, mixes_of, read_measured
 from refimpl.fitting.predictor import Predictor
 from refimpl.fitting.verdict import amount, digits, label
 from refimpl.reporting.text import text_table
@@ -27,10 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     refuse_replacing(arguments.out, arguments.table, arguments.model, Path(arguments.model, "model.json"))
-    ours = calibrate(load_model(arguments.model), table_from(arguments, arguments.table))
+    general, table = load_model(arguments.model), table_from(arguments, arguments.table)
+    ours, tests = calibrate(general, table), read_measured(general.inputs, general.targets, table)
     save_model(ours, arguments.out)
     for k in range(len(ours.targets)):
-        print(*_changes(ours, k), sep="\n", end="\n\n")
+        print(*_changes(general, ours, tests, k), sep="\n", end="\n\n")
     if not ours.source_terms:
         note(
             "note: this model was fitted without sources, so it gains only an offset, shrunk towards zero, and its "
@@ -39,12 +40,11 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"Wrote {arguments.out}. It contains the fitted table and your tests.")
 
 
-def _changes(ours: Predictor, k: int) -> list[str]:
-    tests, target = own_tests(ours), ours.targets[k]
-    tested = ~np.isnan(tests.Y[:, k])
+def _changes(general: Predictor, ours: Predictor, tests: Measured, k: int) -> list[str]:
+    target, tested = ours.targets[k], ~np.isnan(tests.Y[:, k])
     if not tested.any():
         return [f"{target.name} was not tested, and is predicted as before."]
-    X, y, models = tests.X[tested], tests.Y[tested, k], (general_model(ours), ours)
+    X, y, models = tests.X[tested], tests.Y[tested, k], (general, ours)
     before, after = (model.predict(X)[:, k] for model in models)
     wide, narrow = (np.median(model.half_width(model.predict(X), X)[:, k]) for model in models)
     mixes = len(np.unique(mixes_of(ours.inputs, X)))

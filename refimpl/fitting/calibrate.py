@@ -12,9 +12,9 @@ from refimpl.fitting.columns import Variable
 from refimpl.fitting.model_file import as_predictor
 from refimpl.fitting.new_rows import (
     Measured,
-    differing_tests,
     ignored_columns,
     mixes_of,
+    other_constants,
     read_measured,
     remarks,
     untested_values,
@@ -23,8 +23,8 @@ from refimpl.fitting.predictor import Laboratory, Predictor, size_of
 from refimpl.models.committee import Sum
 from refimpl.models.maps import Chain, Model, SideBySide
 from refimpl.numerics.checks import Array, Indices
-from refimpl.numerics.groups import number_rows
 from refimpl.tables.read import read_table
+from refimpl.tables.table import Table
 
 MAX_TESTS = 2000  # the time grows with the cube of this; so many tests can be fitted by themselves
 IMPLAUSIBLE = 10.0  # half-widths of the interval, or 16 standard deviations: a slip or another unit, not a laboratory
@@ -40,8 +40,7 @@ def calibrate(model: Any, table: Any) -> Predictor:
     Parameters
     ----------
     model : path or model
-        A model file, or what `fit`, `calibrate` or `load_model` returned. If it is calibrated already, the new tests
-        join its earlier ones, and those that are given again count once.
+        A model file, or what `fit` or `load_model` returned. It must not be calibrated already.
     table : path, data frame or mapping of columns
         The laboratory's tests: the model's inputs, and at least one of its targets. At most 2,000 rows.
 
@@ -61,16 +60,16 @@ def calibrate(model: Any, table: Any) -> Predictor:
     >>> print((refimpl.predict(ours, mix)["strength_predicted"] - before).round(1))
     [-1.]
     """
-    given, table = as_predictor(model), read_table(table)
-    tests = read_measured(given.inputs, given.targets, table)
-    for cause in differing_tests(given.constants, table, tests):  # another age would pass for the laboratory's offset
-        raise ValueError(f"{cause}; leave out the tests that differ")
-    ignored, matters = ignored_columns(given, table)
+    general, table = as_predictor(model), read_table(table)
+    if general.laboratory:
+        raise ValueError("this model is calibrated already; calibrate the general one again, on all your tests")
+    tests = _read_tests(general, table)
+    ignored, matters = ignored_columns(general, table)
     notes = [ignored] if matters else []
-    notes += remarks(tests.rows, untested_values(given.inputs, tests.X), "what the model misses may pass for an offset")
-    general, tests = _start_again(given, tests)
+    notes += remarks(tests.rows, untested_values(general.inputs, tests.X), "the model's error may pass for an offset")
     for note in notes + _check_plausible(general, tests):
         warnings.warn(note, stacklevel=2)
+
     features = general.encoding.predict(tests.X)
     standardising = general.standardising or standard_inputs(general.encoding.predict(general.tested_inputs))
     Z, mixes = standardising.predict(features), mixes_of(general.inputs, tests.X)
@@ -96,7 +95,8 @@ def _adapt(
     general: Predictor, k: int, standardising: Model, features: Array, Z: Array, mixes: Indices, y: Array
 ) -> tuple[Model, LocalTests | None, float]:
     """For target k: its model, its tests, and the factor on its interval for a mix that is like none of them."""
-    part, tested = _parts(general)[k], ~np.isnan(y)
+    part = general.model.parts[k] if isinstance(general.model, SideBySide) else general.model
+    tested = ~np.isnan(y)
     if not tested.any():
         return part, None, 1.0
     warp = steadying(general.interval, k, size_of(general.targets[k]))
@@ -113,45 +113,14 @@ def _adapt(
     return model, local, float(np.sqrt(local.far_variance / variance))
 
 
-def _parts(predictor: Predictor) -> tuple[Any, ...]:
-    """The model of each target."""
-    return predictor.model.parts if isinstance(predictor.model, SideBySide) else (predictor.model,)
-
-
-def general_model(predictor: Predictor) -> Predictor:
-    """The model as it was before calibration. The ranges of its inputs stay as wide as the laboratory made them."""
-    if not (laboratory := predictor.laboratory):
-        return predictor
-    pairs = zip(_parts(predictor), laboratory.tests, strict=True)
-    parts = [part.stages[0].parts[0].stages[0] if tests else part for part, tests in pairs]  # out of `_adapt`'s chain
-    general = slice(-laboratory.rows)
-    return replace(
-        predictor,
-        model=SideBySide(tuple(parts)),
-        interval=laboratory.general_interval,
-        domain=predictor.general_domain,
-        tested_inputs=predictor.tested_inputs[general],
-        tested_targets=predictor.tested_targets[general],
-        tested_rows=predictor.tested_rows[general],
-        laboratory=None,
-    )
-
-
-def own_tests(predictor: Predictor) -> Measured:
-    """The tests that a model was calibrated on."""
-    own = slice(len(predictor.tested_rows) - (predictor.laboratory.rows if predictor.laboratory else 0), None)
-    return Measured(predictor.tested_inputs[own], predictor.tested_targets[own], predictor.tested_rows[own])
-
-
-def _start_again(given: Predictor, new: Measured) -> tuple[Predictor, Measured]:
-    """The general model, and all the laboratory's tests."""
-    old = own_tests(given)
-    X, Y, rows = np.vstack([old.X, new.X]), np.vstack([old.Y, new.Y]), np.concatenate([old.rows, new.rows])
-    if len(rows) > MAX_TESTS:
-        raise ValueError(f"there are {len(rows):,} tests, and the limit is {MAX_TESTS:,}; fit a model to them instead")
-    kinds, n = number_rows(np.hstack([X, Y])), len(old.rows)
-    kept = np.concatenate([~np.isin(kinds[:n], kinds[n:]), np.ones(len(new.rows), dtype=bool)])
-    return general_model(given), Measured(X[kept], Y[kept], rows[kept])
+def _read_tests(general: Predictor, table: Table) -> Measured:
+    """A test at another age than the model's only one would pass for an offset of the laboratory."""
+    tests = read_measured(general.inputs, general.targets, table)
+    if (count := len(tests.rows)) > MAX_TESTS:
+        raise ValueError(f"there are {count:,} tests, and the limit is {MAX_TESTS:,}; fit a model to them instead")
+    if causes := remarks(table.rows, other_constants(general.constants, table), "leave out the tests"):
+        raise ValueError(causes[0])
+    return tests
 
 
 def _check_plausible(general: Predictor, tests: Measured) -> list[str]:

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from refimpl.fitting.comparison import Comparison, compare
 from refimpl.fitting.dataset import Dataset, prepare
-from refimpl.fitting.new_rows import Measured, differing_tests, read_measured, remarks, untested_values
+from refimpl.fitting.new_rows import Measured, other_constants, read_measured, remarks, untested_values
 from refimpl.fitting.outputs import check_folder, write_outputs
 from refimpl.fitting.workers import run_tasks, workers
 from refimpl.numerics.checks import as_count, as_names
@@ -20,8 +19,6 @@ from refimpl.tables.files import PathLike
 from refimpl.tables.read import read_table
 
 Names = str | Sequence[str]
-
-REPORT_MODULES = ("refimpl.fitting.report", "scipy.special")  # they take a second to load, so load while workers fit
 
 
 class Progress:
@@ -110,13 +107,6 @@ def fit(
     if out is not None:
         check_folder(Path(out), table, test)
     seed, progress = as_count(seed, "seed", least=0), progress or Progress()
-
-    def finished(done: int, total: int) -> None:
-        progress.fitted(done, total)
-        if out is not None and executor is None:  # beside a user's threads, loading a library could deadlock
-            for module in REPORT_MODULES:
-                import_module(module)
-
     with threadpool_limits(1), workers(jobs, executor) as pool:
         data = prepare(
             read_table(table),
@@ -130,7 +120,7 @@ def fit(
         )
         measured = None if test is None else _read_test(data, test)
         progress.prepared(data)
-        result = compare(data, models, folds, repeats, seed, partial(run_tasks, pool, finished), measured)
+        result = compare(data, models, folds, repeats, seed, partial(run_tasks, pool, progress.fitted), measured)
     if out is not None:
         write_outputs(result, Path(out))
     return result
@@ -140,7 +130,7 @@ def _read_test(data: Dataset, test: Any) -> Measured:
     try:
         table = read_table(test)
         measured = read_measured(data.inputs, data.targets, table)
-        notes = [*differing_tests(data.constants, table, measured)]
+        notes = remarks(table.rows, other_constants(data.constants, table))
     except ValueError as error:
         raise ValueError(f"in the test table: {error}") from None
     for note in notes + remarks(measured.rows, untested_values(data.inputs, measured.X)):

@@ -6,9 +6,8 @@ A short form is a name and its settings in one word: `network:15-20,logistic,rpr
 import re
 from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
-from textwrap import shorten
 from typing import Any, Self
 
 import numpy as np
@@ -83,18 +82,7 @@ def named_learners(models: Any, seed: int, n_inputs: int) -> dict[str, Any]:
 
 
 def _name_of(model: Any) -> str:
-    """One of our estimators is named as it was written, with the settings that are not its defaults."""
-    if not isinstance(model, Regressor):
-        return model if isinstance(model, str) else type(model).__name__
-    changed = [field.name for field in fields(model) if repr(getattr(model, field.name)) != repr(field.default)]
-    shown = (f"{name}={_brief(getattr(model, name))}" for name in changed if name != "random_state")
-    return f"{type(model).__name__}({', '.join(shown)})"
-
-
-def _brief(value: Any) -> str:
-    if isinstance(value, str | int | float | tuple | list | None):
-        return shorten(repr(value), 40, placeholder="...")
-    return getattr(value, "__name__", type(value).__name__)
+    return model if isinstance(model, str) else type(model).__name__
 
 
 def _seeded(estimator: Any, seed: int) -> Any:

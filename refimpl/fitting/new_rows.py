@@ -1,6 +1,6 @@
 """A second table, read as a model reads it: rows to predict, an outside test set, or a laboratory's own tests."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -74,13 +74,6 @@ def other_constants(constants: Sequence[Variable], table: Table) -> dict[str, Ma
             value = v.categories[0] if v.categories else f"{v.low:g}"
             doubts[f"{v.name!r} was {value} in every tested row"] = np.isnan(x) if v.categories else _beyond(v, x)
     return doubts
-
-
-def differing_tests(constants: Sequence[Variable], table: Table, tests: Measured) -> Iterator[str]:
-    """The same in sentences, for the rows that have a measured target."""
-    for why, rows in other_constants(constants, table).items():
-        if len(differing := np.intersect1d(table.rows[rows], tests.rows)):
-            yield f"{why}, but not in {name_rows(differing.tolist())}"
 
 
 def untested_values(inputs: Sequence[Variable], X: Array) -> dict[str, Mask]:

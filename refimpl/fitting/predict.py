@@ -6,15 +6,8 @@ from typing import Any
 import numpy as np
 
 from refimpl.evaluation.cross_validation import METRICS, defined
+from refimpl.fitting import new_rows
 from refimpl.fitting.model_file import as_predictor
-from refimpl.fitting.new_rows import (
-    ignored_columns,
-    other_constants,
-    read_inputs,
-    read_targets,
-    remarks,
-    untested_values,
-)
 from refimpl.fitting.predictor import Predictor
 from refimpl.models.encoding import FillGaps
 from refimpl.numerics.checks import Array, Mask
@@ -39,7 +32,7 @@ def predict(model: Any, table: Any, *, inputs: Any = None) -> Predictions:
         predictions.scores = _scores(predictor, table, columns)
     except ValueError as error:  # a prediction needs no measured value, so a bad one does not stop it
         predictions.scores, notes = {}, [*notes, f"no scores: {error}"]
-    ignored, matters = ignored_columns(predictor, table)
+    ignored, matters = new_rows.ignored_columns(predictor, table)
     for note in [ignored, *notes] if matters else notes:
         warnings.warn(note, stacklevel=3)
     return predictions
@@ -47,18 +40,18 @@ def predict(model: Any, table: Any, *, inputs: Any = None) -> Predictions:
 
 def predict_table(model: Predictor, table: Table) -> tuple[dict[str, Any], list[str]]:
     """The columns that `refimpl predict` adds, and what the user should know about them."""
-    X = read_inputs(model.inputs, table)
+    X = new_rows.read_inputs(model.inputs, table)
     with np.errstate(all="ignore"):  # a huge value overflows, and is reported below
         predicted = model.predict(X)
         low, high = model.bounds(predicted, X)
         far = ~(model.distance(X) <= 1)
     failures, doubts = _gaps(model, X)
     failures["the model's value is not finite"] = ~np.isfinite((high - low).sum(axis=1))
-    doubts |= untested_values(model.inputs, X) | other_constants(model.constants, table)
+    doubts |= new_rows.untested_values(model.inputs, X) | new_rows.other_constants(model.constants, table)
     failed = np.any(list(failures.values()), axis=0)
     flagged = failed | np.any(list(doubts.values()), axis=0)
     doubts["it is far from every tested mix"] = far & ~flagged
-    notes = remarks_on(table, failures, doubts)
+    notes = new_rows.remarks(table.rows, failures, "no prediction") + new_rows.remarks(table.rows, doubts)
     if failed.all():
         raise ValueError(notes[0])
     columns = {
@@ -82,14 +75,9 @@ def _gaps(model: Predictor, X: Array) -> tuple[dict[str, Mask], dict[str, Mask]]
     return failures, doubts
 
 
-def remarks_on(table: Table, failures: dict[str, Mask], doubts: dict[str, Mask]) -> list[str]:
-    """A sentence for each cause that leaves rows without a prediction, or outside the data."""
-    return remarks(table.rows, failures, "no prediction") + remarks(table.rows, doubts)
-
-
 def _scores(predictor: Predictor, table: Table, columns: dict[str, Any]) -> dict[str, dict[str, float]]:
     scores = {}
-    for v, y in zip(predictor.targets, read_targets(predictor.targets, table).T, strict=True):
+    for v, y in zip(predictor.targets, new_rows.read_targets(predictor.targets, table).T, strict=True):
         p, low, high = (columns[f"{v.name}_{part}"] for part in ("predicted", "low", "high"))
         if (known := ~np.isnan(y + p)).any():
             scores[v.name] = {name: defined(metric, y[known], p[known]) for name, metric in METRICS.items()}

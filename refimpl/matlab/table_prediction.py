@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from refimpl.fitting.predict import remarks_on
+from refimpl.fitting import new_rows
 from refimpl.matlab.fis import read_fis
 from refimpl.matlab.network import MatlabNetwork
 from refimpl.matlab.saved_network import read_network
@@ -66,7 +66,7 @@ def predict_table(model: Imported, table: Table, inputs: Sequence[str] | None) -
         doubts[f"{column.name!r} is outside the stored range, {low:g} to {high:g}"] = (x < low - margin) | (
             x > high + margin
         )
-    remarks = remarks_on(table, failures, doubts)
+    remarks = new_rows.remarks(table.rows, failures, "no prediction") + new_rows.remarks(table.rows, doubts)
     if failed.all():
         raise ValueError(remarks[0])
     added: dict[str, Any] = {

@@ -88,13 +88,11 @@ def test_a_file_of_version_1_can_be_calibrated_and_saved(tmp_path):
     assert predicted(tmp_path / "ours.json", row, "y")[0] == pytest.approx(26 + 2, abs=0.05)
 
 
-def test_more_tests_join_the_earlier_ones_and_count_once(general, tmp_path):
-    refimpl.save_model(refimpl.calibrate(general, MINE[:2]), tmp_path / "first.json")
-    for more in (MINE[2:], MINE):
-        again = refimpl.calibrate(tmp_path / "first.json", more)
-        np.testing.assert_allclose(predicted(again), predicted(refimpl.calibrate(general, MINE)), rtol=1e-9)
-    refimpl.save_model(again, tmp_path / "again.json")
-    assert model_text(tmp_path / "again.json") == model_text(again)
+def test_a_calibrated_model_is_saved_whole_and_not_calibrated_again(general, tmp_path):
+    refimpl.save_model(ours := refimpl.calibrate(general, MINE), tmp_path / "ours.json")
+    assert model_text(tmp_path / "ours.json") == model_text(ours)
+    with pytest.raises(ValueError, match="calibrated already"):
+        refimpl.calibrate(tmp_path / "ours.json", MINE)
 
 
 def test_a_target_that_was_not_tested_stays_as_it_was():
@@ -153,7 +151,7 @@ def test_tests_in_another_unit_do_not_pass_in_silence(general, tests, message):
 def test_a_test_at_another_age_is_no_offset():
     table = pd.DataFrame(laboratory())
     general = refimpl.fit(table.query("age == 28"), "strength", models="ridge", repeats=1)
-    with pytest.raises(ValueError, match="'age' was 28 in every tested row, but not in rows 1, 3"):
+    with pytest.raises(ValueError, match="leave out the tests in rows 1, 3: 'age' was 28 in every tested row"):
         refimpl.calibrate(general, table[:3])
 
 

@@ -61,7 +61,7 @@ def test_refused_models(models, message):
 def test_a_configured_model_is_saved_like_any_other(tmp_path):
     network = refimpl.Network(hidden=(4, 3), max_epochs=5)
     ours, short = (refimpl.fit(TABLE, "strength", models=m, **QUICK) for m in (network, "network:4-3,max_epochs=5"))
-    assert ours.chosen == "Network(hidden=(4, 3), max_epochs=5)" and network.random_state is None
+    assert ours.chosen == "Network" and network.random_state is None
     refimpl.save_model(ours, tmp_path / "model.json")
     saved, other = (refimpl.predict(model, TABLE)["strength_predicted"] for model in (tmp_path, short))
     np.testing.assert_array_equal(saved, other)
@@ -74,7 +74,7 @@ def test_a_baseline_is_scored_on_the_same_splits_and_never_saved():
     np.testing.assert_allclose(
         result.held_out["theirs"].predicted, result.held_out["least squares"].predicted, rtol=1e-6
     )
-    assert refimpl.fit(TABLE, "strength", models=[models["stiff"], better], **QUICK).chosen.startswith("Ridge(")
+    assert refimpl.fit(TABLE, "strength", models=[models["stiff"], better], **QUICK).chosen == "Ridge"
 
 
 def test_two_models_of_one_name_are_both_scored():
@@ -122,7 +122,7 @@ def test_the_test_set_changes_nothing_and_is_checked_first():
 
 
 def test_test_rows_of_an_age_that_was_never_fitted_are_named():
-    with pytest.warns(UserWarning, match="test table: 'age' was 28 in every tested row, but not in rows 1, 3"):
+    with pytest.warns(UserWarning, match="test table: outside the data in rows 1, 3: 'age' was 28"):
         refimpl.fit(TABLE.query("age == 28"), "strength", models="ridge", test=TABLE[:3], **QUICK)
 
 
