@@ -23,7 +23,7 @@ from refimpl.numerics.checks import Array, as_count
 from refimpl.tables.units import with_unit
 
 NEAREST = 3  # tested mixes shown
-STARTS, REACH_STARTS = 24, 9  # of SQP: for a design, and for the best value that a limit can reach
+STARTS, REACH_STARTS = 24, 9  # of SQP: for a design (72 found no better), and for the most that a limit can reach
 
 Mix = dict[str, float | str | None]
 

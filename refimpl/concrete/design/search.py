@@ -37,15 +37,18 @@ from refimpl.solvers.program import UserProgram
 from refimpl.solvers.sqp_safeguards import safeguarded_steps
 from refimpl.solvers.steps import budget, finish
 
-POPULATION, GENERATIONS = 80, 60
+# These are ours, by trial. Of six designs on the example tables, one costs up to 0.7 % more with a single ρ, without
+# the later rounds' shifts, or with starts that may lie together. Without SETTLED they take 45 % longer.
+POPULATION, GENERATIONS = 80, 60  # a tenth of a design's time
 PENALTIES = (10.0, 1.0, 3.0)  # ρ. Multipliers are near 1 on this scale; the genetic algorithm takes the first
 ROUNDS = 3  # of SQP's starts
-LEADERS = 3  # the best results so far, which guide the next round
-APART = 0.2  # the least distance in z between two starts
+LEADERS = 3  # the best results so far, which guide the next round and are polished in the end
+APART = 0.2  # the least distance in z between two starts: about a ball's radius
+CURVATURE = 20.0  # SQP's first Hessian: with slopes near 4, the first step is that long too
+SETTLED = 3e-4  # a step in z this short ends a rough run, whose slopes have three decimals
 FINISHED = 8  # the most results that are polished, if the leaders fail
-ITERATIONS, TOLERANCE = 60, 1e-7  # of one SQP run
-SETTLED = 3e-4  # a step in z this short ends a rough run
-CURVATURE = 20.0  # its first Hessian: with slopes near 4, the first step is about a ball's radius of 0.2
+ITERATIONS = 60  # of one SQP run; most take about 15
+
 STEP = 1e-5  # of central differences: about the cube root of the rounding error
 INSIDE = 1e-8  # SQP aims this share of a level inside it, so that rounding leaves the limit met
 MET = 1e-9  # the violation that is put down to rounding
@@ -167,28 +170,25 @@ class Search:
         return np.column_stack([(tested + (leader.genes - nearest).round(2))[:, :-1].clip(1, 2), tested[:, -1]])
 
     def _sqp(self, start: Array, rough: bool = False) -> Found:
-        """SQP from these genes. A model predicts a batch almost as fast as one row, so differences come in one call."""
+        """SQP from these genes. A model predicts a batch almost as fast as one row, so differences come along."""
         n, aim = len(self.numbers), np.r_[0, self.inside]
+        moves = STEP * np.vstack([np.zeros(n), np.eye(n), -np.eye(n)])
 
         @lru_cache(1)
-        def values(*z: float) -> Array:
-            exact = self.measure(np.array([[*z, start[-1]]]))[0] - aim
-            return exact.round(5) if rough else exact
-
-        @lru_cache(1)
-        def slopes(*z: float) -> Array:
-            Z = (np.array(z) + STEP * np.vstack([np.eye(n), -np.eye(n)])).clip(1, 2)
-            measured = self.measure(np.column_stack([Z, np.full(2 * n, start[-1])]))
-            exact = (measured[:n] - measured[n:]).T / (Z[:n] - Z[n:]).diagonal()
-            return exact.round(3) if rough else exact
+        def at(*z: float) -> tuple[Array, Array]:
+            """f and each c, and their slopes."""
+            Z = (z + moves).clip(1, 2)
+            measured = self.measure(np.column_stack([Z, np.full(len(Z), start[-1])]))
+            up, down = slice(1, n + 1), slice(n + 1, None)
+            values, slopes = measured[0] - aim, (measured[up] - measured[down]).T / (Z[up] - Z[down]).diagonal()
+            return (values.round(5), slopes.round(3)) if rough else (values, slopes)
 
         constraints = [
-            {"type": kind, "fun": lambda z, i=rows: values(*z)[i], "jac": lambda z, i=rows: slopes(*z)[i]}
+            {"type": kind, "fun": lambda z, i=rows: at(*z)[0][i], "jac": lambda z, i=rows: at(*z)[1][i]}
             for kind, rows in (("eq", 1 + np.flatnonzero(self.equal)), ("ineq", 1 + np.flatnonzero(~self.equal)))
-            if len(rows)
         ]
-        program = UserProgram(lambda z: values(*z)[0], start[:-1], lambda z: slopes(*z)[0], [(1, 2)] * n, constraints)
-        steps = budget(safeguarded_steps(program, TOLERANCE, hessian=CURVATURE * np.eye(n)), ITERATIONS)
+        program = UserProgram(lambda z: at(*z)[0][0], start[:-1], lambda z: at(*z)[1][0], [(1, 2)], constraints)
+        steps = budget(safeguarded_steps(program, hessian=CURVATURE * np.eye(n)), ITERATIONS)
         last, _ = finish(_until_settled(steps) if rough else steps)
         z = np.where(np.abs(last.x - last.x.round()) < 1e-12, last.x.round(), last.x)  # on a bound, exactly
         return self._found(np.r_[z, start[-1]], last.status, last.multipliers)
