@@ -127,10 +127,8 @@ def minimize(
     args = args if isinstance(args, tuple) else (args,)
     program = program_of(fun, x0, args, jac, bounds, constraints, options)
 
-    settings: dict[str, Any] = {
-        "watchdog": as_flag(watchdog, "watchdog"),
-        "relaxation": as_flag(relaxation, "relaxation"),
-    }
+    settings: dict[str, Any] = {"watchdog": as_flag(watchdog, "watchdog")}
+    settings["relaxation"] = as_flag(relaxation, "relaxation")
     if hessian is not None:
         settings["hessian"] = _positive_definite(as_matrix(hessian, "hessian"), len(program.x0), "hessian must be")
     if hess is not None:

@@ -10,12 +10,11 @@ conditions as well as a solution would whose variables were each wrong by the sh
 
 Both sides of each line have the same unit, so no choice of units changes the outcome. The last term of (1), the
 sensitivity, is measured. In a narrow valley it is so large that (1) holds on a floor that still slopes. So the ground
-must also be level. If the least f is 0 it never looks so, but then a short step d promises all that is left of f:
+must also be level. If the least f is 0 it never looks so. But then a very short step d takes most of f away, which on
+a sloping floor it cannot:
 
     level            |∇ⱼL| sizeⱼ <= tol (|f| + Σₖ |gₖ| sizeₖ),                                                     (4)
-    or zero          |f| <= 10 |φ'(0)|    and    |dⱼ| <= tol sizeⱼ.                                                (5)
-
-A B that is too large shortens d and its promise alike, so it cannot fake (5).
+    or zero          |f(x + d)| <= |f(x)| / 2    and    |dⱼ| <= tol sizeⱼ.                                         (5)
 """
 
 from dataclasses import replace
@@ -29,7 +28,9 @@ from refimpl.numerics.program import Point
 from refimpl.solvers.hessian import probe_share
 from refimpl.solvers.program import UserProgram
 
-MARGIN = 100  # each variable by itself may miss SQP's tolerance by this factor; (4) and (5) must beat it by as much
+# Each variable by itself may miss SQP's tolerance by this factor. If (1) rests on the sensitivity and the slopes are
+# fine enough, (4) must beat it by as much and (5) by its square. Each factor costs about one step.
+MARGIN = 100
 ROUNDED_LEVEL = 1e-4  # the tolerance of (4) once rounding has ended all progress: f is then right to its square
 SLACK_ERROR = 1e-11  # the share of f's terms by which rounding in λ may push a variable that f does not depend on
 VANISHING = 10  # a variable within this many steps d of 0 may be on its way there
@@ -46,13 +47,13 @@ def is_confirmed(program: UserProgram, tol: float, qp: Subproblem) -> bool:
     if (misses > point.row_limits(size, FEASIBILITY * loose)).any():  # (2), (3)
         return False
 
-    size = np.maximum(size, np.fmin(reach(qp), np.minimum(qp.size, 1)))
+    size = np.maximum(size, _own_sizes(qp))
     slope = np.abs(qp.residual) + (_forward_error(program, qp) if program.coarse else 0)
     limits = stationarity_limits(point, qp.multipliers, qp.x_scale, loose)
     balanced = (slope <= limits).all()  # (1) holds by the constraints' forces, whatever W is
     strict = tol if balanced or program.coarse else tol / MARGIN
     level = is_level(point, qp.residual, size, strict) and is_level(point, slope + program.of_f.errors, size, loose)
-    if not (level or _is_zero(program, qp, size, tol if program.coarse else tol / MARGIN**2)):
+    if not (level or _is_zero(program, qp, size, tol)):  # (4), (5)
         return False
     sensitivity = np.zeros(len(size)) if balanced else _sensitivity(program, qp, size)
     return bool((slope <= limits + loose * sensitivity).all()) and is_resolved(program, point, size, sensitivity)  # (1)
@@ -64,11 +65,12 @@ def is_optimal_by_newton(program: UserProgram, newton: Subproblem, last: Subprob
     sensitivity = np.abs(newton.B) @ size
     if not (newton.solved and is_resolved(program, point, size, sensitivity)):
         return False
-    gain = abs(newton.phi - newton.merit(point))
-    if -newton.slope > 10 * newton.noise and (np.abs(newton.d) > tol * sizes(newton)).any():
+    gain, short = abs(newton.phi - newton.merit(point)), (np.abs(newton.d) <= tol * sizes(newton)).all()
+    if not short and -newton.slope > 10 * newton.noise:
         # Newton's step promised a gain. But so it does where differences show no curvature, as at a flat minimum.
         return program.differenced and gain <= 10 * newton.noise and is_level(point, last.residual, size, tol)
-    if -10 * last.noise <= point.f <= 10 * last.noise + tol**2 * sensitivity.dot(size):  # 0, but for errors in x
+    zero = 10 * last.noise + short * tol**2 * sensitivity.dot(size)  # what rounding and errors in x leave of a 0
+    if -10 * last.noise <= point.f and point.f + gain <= zero:
         return True
     seen = is_level(point, program.of_f.errors, size, 1)  # or the differences could hide a fall as large as f
     return seen and gain <= 10 * (newton.noise - newton.slope) and is_level(point, last.residual, size, ROUNDED_LEVEL)
@@ -84,10 +86,11 @@ def sizes(qp: Subproblem) -> Array:
     return np.where(vanishing, np.maximum(size, np.minimum(qp.size, 1)), size)
 
 
-def reach(qp: Subproblem) -> Array:
-    """How far each variable would have to move for its curvature to change f by as much as all the terms of f."""
+def _own_sizes(qp: Subproblem) -> Array:
+    """|x|. But a variable near 0 may grow towards SQP's size for it, as long as it outweighs no other term of f."""
     point, curvature = qp.point, qp.B.diagonal()
-    return np.sqrt((point.f_error / EPS + curvature.dot(point.x**2)) / curvature)
+    reach = np.sqrt((point.f_error / EPS + curvature.dot(point.x**2)) / curvature)
+    return np.maximum(np.abs(point.x), np.fmin(reach, np.minimum(qp.size, 1)))
 
 
 def stationarity_limits(point: Point, multipliers: Array, x_scale: Array, tol: float) -> Array:
@@ -119,12 +122,14 @@ def _forward_error(program: UserProgram, qp: Subproblem) -> Array:
 
 
 def _is_zero(program: UserProgram, qp: Subproblem, size: Array, tol: float) -> bool:
-    """(5). Forward differences tilt f, so the step is taken again without their truncation."""
-    if program.coarse:
-        untilted = replace(qp.point, g=qp.point.g - program.forward_steps(qp.point.x) * qp.B.diagonal() / 2)
-        penalties, qp = qp.penalties, Subproblem(program, untilted, qp.B, qp.active, qp.x_scale, relaxation=True)
-        qp.set_penalties(penalties)
-    return abs(qp.point.f) <= 10 * (abs(qp.slope) + qp.noise) and bool((np.abs(qp.d) <= tol * size).all())
+    """(5). Forward differences tilt f, so d is found again without their truncation. They cannot show that x is 0."""
+    point, d, limits = qp.point, qp.d, tol / MARGIN**2 * size
+    if program.coarse and not program.jac:
+        untilted = replace(point, g=point.g - program.forward_steps(point.x) * qp.B.diagonal() / 2)
+        d = Subproblem(program, untilted, qp.B, qp.active, qp.x_scale, relaxation=True).d
+        limits = MARGIN * tol * _own_sizes(qp)
+    noise = 10 * (point.f_error + np.abs(qp.multipliers).dot(point.c_error))
+    return bool((np.abs(d) <= limits).all() and abs(program.trial(point.x + d).f) <= abs(point.f) / 2 + noise)
 
 
 def _sensitivity(program: UserProgram, qp: Subproblem, size: Array) -> Array:

@@ -23,10 +23,11 @@ STALE = 1e-3  # noise shrinks with f, so it is measured again when f has fallen 
 class Differenced:
     """A function whose Jacobian is not given. A slope within its error is a rounded 0."""
 
+    central: Differences | None = None
+    errors: Array | float = 0.0  # of the latest central differences
+
     def __init__(self, fun: Callable[[Array], Any]) -> None:
         self.fun = fun
-        self.central: Differences | None = None
-        self.errors: Array | float = 0.0  # of the latest central differences
 
     def jacobian(self, x: Array, values: Array, sides: list[Array]) -> Array:
         """Until `refine`, by moving each variable alone to its entry on one of the `sides`, or on each of two."""
@@ -50,6 +51,9 @@ class Differenced:
 class UserProgram(Program):
     """`fun` and `jac` take x alone. `step(x)` gives the user's own steps, which then serve every difference."""
 
+    latest: Any = None  # x, f and the values of each constraint; None until the start has been evaluated
+    stale_below = 0.0  # the |f| at which its noise is measured again
+
     def __init__(
         self,
         fun: Callable[[Array], Any],
@@ -69,8 +73,6 @@ class UserProgram(Program):
         self.jacobian_error = FORWARD if self.of_c else 0.0
         self.differenced = self.coarse = jac is None or bool(self.of_c)  # coarse: by forward differences
         self.x_scale = magnitudes(self.x0)  # until the slopes have told better
-        self.stale_below = 0.0
-        self.latest: tuple[Array, float, list[Array]] | None = None  # x, f and the values of each constraint
 
     def forward_steps(self, x: Array) -> Array:
         return self.step(x) if self.step else FORWARD_STEP * np.maximum(np.abs(x), self.x_scale)
@@ -104,9 +106,8 @@ class UserProgram(Program):
         return f, self.rows.from_blocks(blocks)
 
     def _derivatives(self, x: Array) -> tuple[Array, Array]:
-        if not self.latest or self.latest[0] is not x:
+        if self.latest[0] is not x:
             self.trial(x)
-        assert self.latest
         _, f, blocks = self.latest
         if not isfinite(f):
             return np.full(len(x), np.nan), np.full((len(self.rows), len(x)), np.nan)

@@ -155,3 +155,15 @@ def test_a_saddle_that_two_pairs_of_twins_must_leave_together():
     sums = {"type": "eq", "fun": lambda x: [x[0] + x[1] - 2, x[2] + x[3] - 3]}
     result = minimize(lambda x: -x[0] * x[2] - x[1] * x[3], [0.5, 0.5, 3, 3], bounds=[(0, 9)], constraints=sums)
     assert result.success and result.fun == pytest.approx(-6)
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("exact", [True, False])
+def test_the_floor_of_a_very_steep_valley_is_no_minimum_of_zero(seed, exact):
+    """Beside 1e14 z², a floor at f = 1 looks like 0. The constraint, which never binds, is differenced."""
+    rng = np.random.default_rng(seed)
+    R, weights = np.linalg.qr(rng.normal(size=(4, 4)))[0], np.array([1e14, 1e13, 1, 1])
+    fun, jac = lambda x: weights @ (R @ (x - 1)) ** 2, lambda x: 2 * weights * (R @ (x - 1)) @ R
+    far = {"type": "ineq", "fun": lambda x: 100 - x.sum()}
+    result = minimize(fun, 2 * rng.normal(size=4), jac=jac if exact else None, constraints=far)
+    assert not result.success or result.fun < 1e-5  # f rounds by 1e-6 within 1e-5 of the floor
