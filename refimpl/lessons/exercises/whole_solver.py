@@ -15,7 +15,6 @@ from refimpl.numerics.checks import Array
 NEAR = 0.05  # to the example's answer, which is all ones. The audit asks for the digits.
 METHODS = {"least_squares": "Levenberg-Marquardt", "minimize": "SQP", "genetic": "genetic|evolutionary"}
 AUDIT_SECONDS = 25
-FOUNDERS, GENES = 20, 3  # so many uniform points share no gene, and span half of each range all but once in 15,000
 
 
 @dataclass
@@ -28,34 +27,18 @@ class WholeSolver(Exercise):
         from refimpl.audit.crosscheck.check import crosscheck  # slow to load, and most exercises do without it
 
         x = self._try_example(student, function)
-        report = student.run(lambda: crosscheck(self.adapted(function), self.kind), seconds=AUDIT_SECONDS)
+        hard = self.kind != "minimize"  # its hard problems are slow, and cannot fail a solver that claims no success
+        report = student.run(lambda: crosscheck(self.adapted(function), self.kind, hard=hard), seconds=AUDIT_SECONDS)
         if not report:
             raise Wrong(report.summary)
         for finding in report.findings:
             if finding.cause == "own-rule":
                 raise Wrong(f"It departs from the chapter's method: {finding.explanation}.")
-        if not (re.search(METHODS[self.kind], report.method) or self._may_be_arex(student, function, report.method)):
+        if not re.search(METHODS[self.kind], report.method):
             raise Wrong(f"The task asks for the chapter's method, but the audit sees {report.method or 'another'}.")
         if np.abs(x - 1).max() > NEAR:
             raise Wrong(f"On the docstring's example it ends at {x.round(3).tolist()}, which is not the minimum.")
         return "by the cross-checker's audit"
-
-    def _may_be_arex(self, student: Student, function: Function, method: str) -> bool:
-        """The audit knows a genetic algorithm by children that resemble one parent, and those of AREX do not.
-
-        So where it names no method, it is enough that the search starts from a population. A local search does not.
-        """
-        if self.kind != "genetic" or method:
-            return False
-        points: list[Array] = []
-
-        def bowl(x: Array) -> float:
-            points.append(np.array(x))
-            return float(points[-1] @ points[-1])
-
-        student.run(lambda: function(bowl, [(-1.0, 1.0)] * GENES, 0), seconds=AUDIT_SECONDS)
-        first = np.array(points[:FOUNDERS])
-        return bool(np.ptp(first, axis=0).min() > 1 and len(np.unique(first)) == first.size)
 
     def _try_example(self, student: Student, function: Function) -> Array:
         """First, so that a fault of the program, rather than of the method, is told with its line."""
