@@ -107,8 +107,8 @@ def is_record(item: Item) -> bool:
 
 def contents(items: list[Item]) -> str:
     """What a workspace holds, for a message. An object is named by its class."""
-    names = [f"a {kind} object" for kind in map(_object_class, items) if kind]
-    names += [item.name for item in items if item.name.isidentifier() and item.name != "None"]
+    named = (item for item in items if _object_class(item) or (item.name.isidentifier() and item.name != "None"))
+    names = [f"a {kind} object" if (kind := _object_class(item)) else item.name for item in named]
     return ", ".join(names[:12]) + ", ..." * (len(names) > 12) or "nothing"
 
 

@@ -131,6 +131,14 @@ def test_our_sqp_with_bounds_and_inequalities():
     assert crosscheck(minimize(x0=[1, 5, 5, 1], trace=True, **problem), "sqp", **problem)
 
 
+@pytest.mark.parametrize("start", [[3, 2, -1], [0.5, -0.03, 2]])
+def test_rounding_in_differences_is_no_fault_of_the_update(start):
+    def fun(x):
+        return 20 + np.sum((x - [1, -2, 0.5]) ** 4 / 9 + (x - x[::-1] / 3) ** 2)
+
+    assert crosscheck(minimize(fun, start, trace=True), "sqp", fun=fun)
+
+
 @pytest.mark.parametrize(
     ("bug", "expected"),
     [

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from refimpl import crosscheck, least_squares, write_trace
+from refimpl.audit.crosscheck import known
 from refimpl.audit.crosscheck.check import build
 from refimpl.audit.trace.file import parse_trace
 from tests.audit import twins
@@ -171,6 +172,13 @@ def test_our_own_traces_pass(tmp_path, settings, name):
     problem = twins.curve(6)
     write_trace(least_squares(**problem, **settings, trace=True), tmp_path / name, problem="lm")
     assert crosscheck(tmp_path / name, **problem)
+
+
+@pytest.mark.parametrize("name", ["a start at 0", "parameters in other units", "NIST's Eckerle4"])
+@pytest.mark.parametrize("settings", [{}, {"acceleration": False}])
+def test_our_own_traces_pass_without_a_jacobian(name, settings):
+    (p,) = (each for each in known.fits() if each.name == name)
+    assert crosscheck(least_squares(p.fun, p.x0, trace=True, **settings), "lm", fun=p.fun)
 
 
 @pytest.mark.parametrize(("factor", "cause"), [(-1, None), (1, "wrong-sign"), (-2, "factor-2")])

@@ -103,7 +103,7 @@ class Descent(Problem):
     fun: Any = None
     x0: Any = None
     jac: Any = None
-    rule: Any = "plain"  # a name, or a rule from solvers/ with its settings
+    rule: Any = "plain"
     rate: Any = None
     momentum: Any = None
     beta1: Any = None
@@ -117,13 +117,12 @@ class Descent(Problem):
             raise ValueError("fun and jac must be functions that return the cost and its gradient")
         self.x0 = None if self.x0 is None else as_vector(self.x0, "x0")
         self.objective = Objective(lambda x: (self.fun(x.copy()), returned(self.jac(x.copy()), x.shape, "jac")))
-        self.first: Any = self.rule if hasattr(self.rule, "advance") else choose(RULES, self.rule, "rule")
-        self.name = next(name for name, rule in RULES.items() if self.rule == name or type(rule) is type(self.rule))
-        self.rate_name = "size" if self.name == "rprop" else "rate"
+        self.first: Any = choose(RULES, self.rule, "rule")
+        self.rate_name = "size" if self.rule == "rprop" else "rate"
         settings = {name: getattr(self, name) for name in SETTINGS[1:]}
         for name, value in {self.rate_name: self.rate, **settings}.items():
             if value is not None and not hasattr(self.first, name):
-                raise ValueError(f"the rule {self.name!r} has no {name}")
+                raise ValueError(f"the rule {self.rule!r} has no {name}")
             if value is not None:
                 self.first = replace(self.first, **{name: as_number(value, name, low=0)})  # type: ignore[type-var]
 
@@ -155,8 +154,8 @@ class Descent(Problem):
                 return along(x.at(k), starts, steps, options["noise"])[0]
             return judged(x.at(k), starts + steps, options["noise"], start=starts[0])
 
-        known = ([GAINS[0], *STALE, FORGOTTEN] if searching else GAINS + STALE) + MISTAKES.get(self.name, [])
-        best = audit.steps("step", compare, rows[1:], CONVENTIONS.get(self.name, []), known, LEAST_STEPS)
+        known = ([GAINS[0], *STALE, FORGOTTEN] if searching else GAINS + STALE) + MISTAKES.get(self.rule, [])
+        best = audit.steps("step", compare, rows[1:], CONVENTIONS.get(self.rule, []), known, LEAST_STEPS)
         if best.failure and (len(best.fits) < 2 or audit.findings[-1].kind == "unexplained"):
             audit.notes.append(self._assumed(x.value[rows]))
         for before, k in pairwise(rows[: 1 + len(best.fits)] if searching else []):
@@ -169,7 +168,7 @@ class Descent(Problem):
         """A setting that they forgot to state is the likeliest cause of a difference."""
         first = vars(self.first) | {"rate": getattr(self.first, self.rate_name, None)}
         stated = [f", {name} {first[name]:g}" for name in SETTINGS if first.get(name)]
-        text = f"the reference ran with rule {self.name}{''.join(stated)}; state any that differ, as in `# rule: adam`"
+        text = f"the reference ran with rule {self.rule}{''.join(stated)}; state any that differ, as in `# rule: adam`"
         if first["rate"]:
             rate = first["rate"] * np.linalg.norm(X[1] - X[0]) / np.linalg.norm(next(self._steps({}, X)))
             text += f". Your first step has the length of rate {rate:.3g}"

@@ -77,7 +77,7 @@ class LeastSquares(Problem):
 
     def replay(self, audit: Audit, points: Points) -> History:
         """Judge each trial and its acceptance, and return what they show of the damping."""
-        x, replay = points.x, Replay(self, audit.trace, points.x, points)
+        x, replay = points.x, Replay(self, audit.trace, points)
         N, n = replay.shape
         audit.differences = [] if points.probes else DIFFERENCE_STEPS
         self._derivatives(audit, x)
@@ -184,7 +184,7 @@ class Curve(LeastSquares):
         if not callable(self.fun):
             raise ValueError(f"fun must be a function that returns the residuals, not {self.fun!r}")
         self.x0 = None if self.x0 is None else as_vector(self.x0, "x0")
-        if self.fun is residuals and len(self.x0) != len(START):
+        if self.fun is residuals and self.x0 is not None and len(self.x0) != len(START):
             raise ValueError(f"x0 must have {len(START)} values")
         self.calls, self.noise = UserResiduals(self.fun, self.jac), DOUBLE if callable(self.jac) else 1e-10
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from refimpl.algorithms.levenberg_marquardt import diagonal_scaling, identity_scaling, largest_scaling
 from refimpl.audit.crosscheck.lm_variations import by_differences
-from refimpl.audit.crosscheck.points import Points, unsorted
-from refimpl.audit.crosscheck.tolerance import Comparison, Cost, Options, judged, shaken
+from refimpl.audit.crosscheck.points import Points
+from refimpl.audit.crosscheck.tolerance import SINGLE, Comparison, Cost, Options, difference_error, judged, shaken
 from refimpl.audit.trace.file import Trace
 from refimpl.audit.trace.printed import Printed
 from refimpl.numerics.checks import EPS, Array
@@ -73,8 +73,9 @@ class Model:
 class Replay:
     """Their trials, and the reference's view of the problem from each."""
 
-    def __init__(self, problem: Any, trace: Trace, x: Printed, points: Points | None = None) -> None:
-        self.problem, self.x, self.points = problem, x, points or unsorted(x)
+    def __init__(self, problem: Any, trace: Trace, points: Points) -> None:
+        x = self.x = points.x
+        self.problem, self.points = problem, points
         self.damping = trace.column(("damping", "mu", "lambda", "lam"))
         self.accepted = trace.column(("accepted", "accept"))
         self.restarts = {*np.flatnonzero(found.value > 0)} if (found := trace.column(["restart"])) else set()
@@ -106,6 +107,8 @@ class Replay:
             return SKIPPED
         if accelerated and options.keys() - {"noise", "scaling", "accelerated"}:  # only our own solver does this
             return SKIPPED
+        if accelerated and noise > self.noise:  # the curvature is a difference of differences
+            noise = SINGLE
         if not (models := self.models(options, k)):
             return SKIPPED
         theirs, h, lag = self.x.at(k), options.get("h", 1), options.get("lag", 0)
@@ -159,7 +162,11 @@ class Replay:
         """[J r] for each copy. Its triangular factor gives the same steps, and is small."""
         jacobian = self.problem.blind_jacobian if source.blind else self.problem.jacobian
         bias, residuals = self._bias(source.J_row, source.difference), self.problem.residuals
-        pairs = ((jacobian(X[source.J_row]) + bias, residuals(X[source.r_row])) for X in self.copies(source.noise))
+        copies, x = self.copies(source.noise), self.x.value[source.J_row]
+        J = np.array([jacobian(X[source.J_row]) + bias for X in copies])
+        if source.noise > self.noise and not self.points.probes:  # theirs may be by differences
+            J += shaken(Printed(0 * J[0], difference_error(residuals(x), J[0], x, self.x.value[0])), 0)
+        pairs = zip(J, (residuals(X[source.r_row]) for X in copies), strict=True)
         return np.array([np.linalg.qr(np.column_stack(pair), "r") for pair in pairs])
 
     def _bias(self, k: int, difference: Any) -> Array | float:

@@ -10,16 +10,18 @@ import numpy as np
 from refimpl.audit.crosscheck.diagnosis import Choices, Variation
 from refimpl.audit.crosscheck.points import STEP_UNITS
 from refimpl.numerics.checks import Array
+from refimpl.numerics.differences import FORWARD_STEP
 
 MAX_NAMED_COLUMNS = 12  # with more parameters, single columns of J are not tried as culprits
 RESCALED = (0.9, 1.1)  # a trust region's step may be stretched to the radius, which More (1978) meets within a tenth
+FORWARD_STEPS = (FORWARD_STEP, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2)
 DIFFERENCE_STEPS = [
     Variation(
         "difference-step",
-        f"the Jacobian is by {side} differences, with the step {h:g}{unit}",
+        f"the Jacobian is by {side} differences, with the step {h:.2g}{unit}",
         {"difference": (h, unit, back)},
     )
-    for side, back, steps in [("forward", 0, (1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2)), ("central", 1, (1e-4, 1e-3, 1e-2))]
+    for side, back, steps in [("forward", 0, FORWARD_STEPS), ("central", 1, FORWARD_STEPS[-3:])]
     for h in steps
     for unit in STEP_UNITS
 ]

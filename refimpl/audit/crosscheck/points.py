@@ -91,12 +91,6 @@ STEP_UNITS: dict[str, Callable[[Array], Array]] = {
 }
 
 
-def unsorted(x: Printed) -> Points:
-    """Each row is taken for an iterate."""
-    rows = list(range(len(x.value)))
-    return Points(x, rows, {}, [k - 1 for k in rows], set(rows))
-
-
 def sort_points(x: Printed, derivatives: Collection[int] = (), is_log: bool = False) -> Points:
     """`derivatives` are the rows at which the program called one.
 

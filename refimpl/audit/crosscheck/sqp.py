@@ -87,7 +87,8 @@ class Sqp(Problem):
     constraints: Any = ()
 
     def __post_init__(self) -> None:
-        if self.fun is None:
+        self.standard = self.fun is None
+        if self.standard:
             self.fun, self.jac, self.bounds, self.constraints = cost, complex_step(cost), BOUNDS, CONSTRAINTS
             self.x0 = START if self.x0 is None else self.x0
         if not callable(self.fun) or not (self.jac is None or callable(self.jac)):
@@ -95,7 +96,7 @@ class Sqp(Problem):
         self.x0 = None if self.x0 is None else as_vector(self.x0, "x0")
 
     def check(self, audit: Audit) -> None:
-        if self.fun is cost and audit.iterates(None).value.shape[1] == SHORT:
+        if self.standard and audit.iterates(None).value.shape[1] == SHORT:
             self.x0, self.bounds, self.constraints = self.x0[:SHORT], None, CONSTRAINTS[:2]
         X = audit.iterates(None if self.x0 is None else len(self.x0)).value
         points = audit.points(X.shape[1])
@@ -103,7 +104,7 @@ class Sqp(Problem):
         if audit.method:
             judge_searches(audit, self.searches(points))
         feasible = [x for x in X[-1000:] if self.program.violations(x).max() <= FEASIBLE]
-        standard = self.fun is cost and len(self.x0) > SHORT
+        standard = self.standard and len(self.x0) > SHORT
         audit.ends_at(feasible, self.program.cost, ANSWER if standard else None, lambda: self.program.minimum(X[-1]))
 
     def _program(self, x0: Array) -> Program:
@@ -161,7 +162,8 @@ class Sqp(Problem):
         path, aims = [ray.base for ray in rays] + [rays[-1].rows[-1] if rays else 0], [ray.rows[0] for ray in rays]
         n, restarts = x.value.shape[1], audit.trace.column(["restart"])
         B = audit.trace.column(HESSIAN_NAMES, n * n)
-        parts = [starts.at(path), x.at([*aims, 0]), *([B.at(path)] if B else [])]
+        draws = Printed(np.zeros((len(path), n)), np.ones((len(path), n)))  # 0, but standard normal in the copies
+        parts = [starts.at(path), x.at([*aims, 0]), draws, *([B.at(path)] if B else [])]
         rows = Printed(*map(np.hstack, zip(*parts, strict=True)))
         replays = Replays(rows, partial(self.program.steps, [self.biases.get(k, 0) for k in path]), self.noise)
         compared, lengths = [k for k in aims if not (restarts and restarts.value[k, 0])], {}

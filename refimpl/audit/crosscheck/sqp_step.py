@@ -5,7 +5,7 @@ The program needs B. Where B is printed, it is used. Otherwise it is rebuilt fro
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,9 @@ from refimpl.audit.crosscheck.diagnosis import Variation
 from refimpl.audit.crosscheck.points import Points
 from refimpl.audit.crosscheck.problem import central_differences
 from refimpl.audit.crosscheck.sqp_parts import updated
-from refimpl.audit.crosscheck.tolerance import Options
+from refimpl.audit.crosscheck.tolerance import DIFFERENCES, DOUBLE, Options, difference_error
 from refimpl.numerics.checks import Array, box_from_pairs
+from refimpl.numerics.differences import magnitudes
 from refimpl.solvers.constraints import Constraints, returned
 from refimpl.solvers.domain import or_nan
 from refimpl.solvers.minimize import minimize
@@ -99,6 +100,11 @@ class Program:
     def _slopes(self, fun: Callable[[Array], Any], x: Array) -> Array:
         return central_differences(fun, x, *self.box)
 
+    def _difference_error(self, x: Array) -> Array:
+        """That of G by forward differences: its change over their step, and rounding."""
+        (c, G), ahead = self.linearised(x), self.linearised(x + DIFFERENCES * magnitudes(x))[1]
+        return np.abs(ahead - G) + difference_error(np.append(self.cost(x), c), G, x, self.x0)
+
     def solution(self, x: Array, c: Array, G: Array, B: Array, bounds: str = "") -> tuple[Array, Array]:
         """d and the multipliers, or NaN if the linearised constraints contradict each other."""
         if (key := b"".join(each.tobytes() for each in (x, c, G, B)) + bounds.encode()) not in self._solutions:
@@ -111,23 +117,24 @@ class Program:
         return self._solutions[key]
 
     def steps(self, biases: list[Any], options: Options, rows: Array) -> Iterator[Array]:
-        """Each row is an iterate, the first trial from it, and perhaps B. Yield the direction, then the next B."""
+        """Yield each direction, then the next B. A row is an iterate, its first trial, n draws, and perhaps B."""
         n, X, old = self.n, rows[:, : self.n], np.zeros(len(self.constraints))
         is_equality = np.arange(len(old)) < self.constraints.equalities
 
+        @cache
         def their_G(k: int) -> Array:
-            G = self.linearised(X[max(k, 0)])[1]
+            G = self.linearised(X[k])[1]
             if "difference" in options:
-                G = G + biases[max(k, 0)] * np.append(1, np.full(len(old), options["difference"]))[:, None]
-            return G
+                return G + biases[k] * np.append(1, np.full(len(old), options["difference"]))[:, None]
+            return G + rows[k, 2 * n : 3 * n] * self._difference_error(X[k]) if options["noise"] > DOUBLE else G
 
         B = self._our_first if options.get("ours") else np.eye(n)
         if options.get("start"):
             B = B * self._first_multiple(X[0], rows[0, n : 2 * n])
         for k in range(len(rows) - 1):
-            B = rows[k, 2 * n :].reshape(n, n) if rows.shape[1] > 2 * n else B
-            g, A = their_G(k - options.get("g_lag", 0))[0], their_G(k - options.get("A_lag", 0))[1:]
-            G, c = np.vstack([options.get("g", 1) * g, A]), self.linearised(X[k])[0]
+            B = rows[k, 3 * n :].reshape(n, n) if rows.shape[1] > 3 * n else B
+            G_of_g, G_of_A = (their_G(max(k - options.get(lag, 0), 0)) for lag in ("g_lag", "A_lag"))
+            G, c = np.vstack([options.get("g", 1) * G_of_g[0], G_of_A[1:]]), self.linearised(X[k])[0]
             c = np.where(is_equality | (c < 0), options.get("c", 1), 1) * c
             d, multipliers = self.solution(X[k], c, G, options.get("B", 1) * B, options.get("bounds", ""))
 

@@ -19,6 +19,7 @@ from numpy.linalg import norm
 
 from refimpl.audit.trace.printed import Printed
 from refimpl.numerics.checks import Array
+from refimpl.numerics.differences import magnitudes
 
 # A copy's errors are normal, and 1.7 times as wide as uniform rounding. By Student's t, an honest number then misses
 # (1) less than twice in a million.
@@ -81,6 +82,12 @@ def _draws(shape: tuple[int, ...]) -> Array:
     draws = np.random.default_rng(0).standard_normal((1 + COPIES, *shape))
     draws[0] = 0
     return draws
+
+
+def difference_error(f: Array, J: Array, x: Array, start: Array) -> Array:
+    """What rounding leaves in J by forward differences, whose step is relative to x until that nearly vanishes."""
+    terms = np.abs(f) + np.abs(J) @ np.abs(x)
+    return DIFFERENCES * np.outer(terms, 1 / np.maximum(np.abs(x), magnitudes(start) / 100))
 
 
 def looks_single(numbers: Printed) -> bool:

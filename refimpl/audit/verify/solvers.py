@@ -149,7 +149,8 @@ PROBLEM_71: dict[str, Any] = {
 
 
 def constrained_minimum() -> Iterator[float]:
-    ours, theirs = minimize(**PROBLEM_71), scipy.optimize.minimize(**PROBLEM_71, method="SLSQP", jac="cs", tol=1e-12)
+    ours = minimize(**PROBLEM_71, tol=1e-9)  # so that the stopping rule is not what is measured
+    theirs = scipy.optimize.minimize(**PROBLEM_71, method="SLSQP", jac="cs", tol=1e-12)
     yield gap(ours.x, theirs.x) if ours.success else np.inf
     normals = np.column_stack([2 * theirs.x, np.prod(theirs.x) / theirs.x, [1, 0, 0, 0]])
     found = np.r_[ours.multipliers.equality, ours.multipliers.inequality, ours.multipliers.lower[0]]
@@ -157,14 +158,15 @@ def constrained_minimum() -> Iterator[float]:
 
 
 def directions() -> Iterator[float]:
-    """With B = R'R, the subproblem is one of least distance, and so of non-negative least squares."""
+    """With B = R'R, the dual problem is one of bounded least squares. It tells the active rows, which then fix d."""
     for step in minimize(**PROBLEM_71, trace=True).steps[:3]:
-        R, A, c = scipy.linalg.cholesky(step.hessian), step.jacobian, step.constraints
-        A, c = np.vstack([A, -A[0]]), np.r_[c, -c[0]]
-        G, h = scipy.linalg.solve(R.T, A.T), scipy.linalg.solve(R.T, step.gradient)
+        B, g, A, c = step.hessian, step.gradient, step.jacobian, step.constraints
+        R, lower = scipy.linalg.cholesky(B), np.r_[-np.inf, np.zeros(len(c) - 1)]  # the equality comes first
+        G, h = scipy.linalg.solve(R.T, A.T), scipy.linalg.solve(R.T, g)
         E, f = np.vstack([G, G.T @ h - c]), np.eye(len(R) + 1)[-1]
-        r = E @ scipy.optimize.lsq_linear(E, f, (0, np.inf), "bvls", tol=1e-14).x - f
-        yield gap(step.direction, scipy.linalg.solve(R, -r[:-1] / r[-1] - h))
+        active = scipy.optimize.lsq_linear(E, f, (lower, np.inf), "bvls", tol=1e-14).active_mask == 0
+        KKT = np.block([[B, A[active].T], [A[active], np.zeros((active.sum(), active.sum()))]])
+        yield gap(step.direction, scipy.linalg.solve(KKT, -np.r_[g, c[active]])[: len(g)])
 
 
 def _scipy_bfgs(B: Array, s: Array, y: Array) -> Array:
@@ -188,7 +190,7 @@ def hessian_updates() -> Iterator[float]:
 
 def sqp_fits() -> Iterator[float]:
     for problem in map(nonlinear_problem, ("BoxBOD", "DanWood", "Misra1a")):
-        yield from_certified(minimize(partial(_squares, problem), problem.starts[1]).x, problem.certified)
+        yield from_certified(minimize(partial(_squares, problem), problem.starts[1], tol=1e-9).x, problem.certified)
 
 
 LEVENBERG_MARQUARDT = [
