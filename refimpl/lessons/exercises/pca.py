@@ -77,7 +77,9 @@ def holds_the_variances(v: Values, V: Array) -> bool:
 
 def is_transposed(v: Values) -> bool:
     """Of two components, the transpose cannot be told from a wrong angle."""
-    return v.k == v.X.shape[1] > 2 and any(holds_the_variances(v, V.T) for V in (v.components, v.components[::-1]))
+    if not v.k == v.X.shape[1] > 2 or holds_the_variances(v, v.components):
+        return False
+    return any(holds_the_variances(v, V.T) for V in (v.components, v.components[::-1]))
 
 
 def is_unsorted(v: Values) -> bool:
