@@ -178,7 +178,8 @@ class Grid:
 
 
 def check_size(rows: int, columns: int, cells: int = 0) -> None:
+    """`cells` is for a text that is not split yet: so many were counted."""
     sizes = {"rows": rows, "columns": columns, "cells": cells or rows * columns}
     for (what, size), limit in zip(sizes.items(), (MAX_ROWS, MAX_COLUMNS, MAX_CELLS), strict=True):
         if size > limit:
-            raise ValueError(f"the table has {size:,} {what}, and the limit is {limit:,}")
+            raise ValueError(f"the table has at least {size:,} {what}, and the limit is {limit:,}")
