@@ -128,7 +128,7 @@ def _newton(program: UserProgram, point: Point) -> tuple[Subproblem, Array]:
     x_scale, rows = typical_scales(point, program.layout.general), np.arange(program.layout.equalities)
     rough = Subproblem(program, point, first_hessian(point, x_scale), rows, x_scale, relaxation=True)
     W = measured_hessian(program, point, rough.multipliers, np.abs(point.x))
-    return Subproblem(program, point, made_positive(W, point, rough), rows, x_scale, relaxation=True), W
+    return Subproblem(program, point, made_positive(W, point, rough.active, x_scale), rows, x_scale, relaxation=True), W
 
 
 def _sizes(newton: Subproblem, tol: float) -> Array:

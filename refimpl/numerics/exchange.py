@@ -73,7 +73,7 @@ def exchange(
             if before is None:
                 x, u = solve_kkt_system(H, g, A.take(rows, axis=0), b[rows])  # (1)
             else:
-                inverse = np.linalg.inv(H) if inverse is None else inverse
+                inverse = np.asarray(np.linalg.inv(H), float) if inverse is None else inverse
                 x, u, rows = _by_inverse(inverse, g, A, b, equalities, rows, before)  # (2), (3)
         except np.linalg.LinAlgError:
             break

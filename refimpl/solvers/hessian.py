@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from refimpl.algorithms.sqp import Subproblem, first_hessian
-from refimpl.numerics.checks import EPS, Array
+from refimpl.algorithms.sqp import first_hessian
+from refimpl.numerics.checks import EPS, Array, Indices
 from refimpl.numerics.differences import forward_points
 from refimpl.numerics.program import Point
 from refimpl.solvers.domain import returned
@@ -54,18 +54,18 @@ def given_hessian(program: UserProgram, hess: Callable[[Array], Any], x: Array, 
     return W
 
 
-def made_positive(W: Array, point: Point, qp: Subproblem) -> Array:
+def made_positive(W: Array, point: Point, active: Indices, x_scale: Array) -> Array:
     """A positive definite B that gives the step of W if it can (Nocedal and Wright 2006).
 
     At a minimum, W is positive only along the active rows N. Adding ρ NᵀN makes it so everywhere, and leaves the step
     as it is. Where no ρ will do, the negative eigenvalues change sign. A variable without curvature gets a little.
     """
-    flat = FLAT * first_hessian(point, qp.x_scale).diagonal()
+    flat = FLAT * first_hessian(point, x_scale).diagonal()
     scale = np.sqrt(np.where(W.diagonal() != 0, np.abs(W.diagonal()), flat))
     W = (W + W.T) / 2 / scale / scale[:, None] + np.diag(W.diagonal() == 0)
     if not np.isfinite(W).all():
-        return first_hessian(point, qp.x_scale)
-    N = point.A[qp.active] / scale
+        return first_hessian(point, x_scale)
+    N = point.A[active] / scale
     N /= np.linalg.norm(N, axis=1, keepdims=True) + 1e-300
     for rho in STIFFENINGS:
         if np.linalg.eigvalsh(B := W + rho * N.T @ N)[0] >= LEAST_EIGENVALUE:

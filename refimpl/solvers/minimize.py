@@ -217,7 +217,7 @@ def _exact_hessian(program: UserProgram, hess: Any, args: tuple[Any, ...]) -> Ca
             W = given_hessian(program, lambda x: given(x, *args), point.x, qp.multipliers)
         else:
             W = measured_hessian(program, point, qp.multipliers, qp.x_scale)
-        return made_positive(W, point, qp)
+        return made_positive(W, point, qp.active, qp.x_scale)
 
     return exact
 

@@ -77,6 +77,10 @@ class UserProgram(Program):
     def forward_steps(self, x: Array) -> Array:
         return self.step(x) if self.step else FORWARD_STEP * np.maximum(np.abs(x), self.x_scale)
 
+    def is_too_coarse_for(self, s: Array, x: Array) -> bool:
+        """Whether the step s to x rested on forward differences, and was shorter than theirs."""
+        return self.coarse and bool((np.abs(s) <= self.forward_steps(x)).all())
+
     def refine(self, x: Array) -> None:
         """Turn to central differences, and measure the noise at x."""
         self.coarse = False

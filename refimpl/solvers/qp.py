@@ -109,7 +109,7 @@ def _rows(A: ArrayLike | None, b: ArrayLike | None, n: int, kind: str) -> tuple[
     """An infinite limit becomes the row 0 >= -1, which always holds, or 0 >= 1, which never does."""
     if (A is None) != (b is None):
         raise ValueError(f"A_{kind} and b_{kind} must be given together")
-    if A is None or np.size(A) == np.size(b) == 0:
+    if A is None or b is None or np.size(A) == np.size(b) == 0:
         return np.empty((0, n)), np.empty(0)
     matrix, b = np.atleast_2d(as_array(A, f"A_{kind}")), np.atleast_1d(b)
     infinite = (b == np.inf) | (b == -np.inf)

@@ -1,6 +1,6 @@
 """What `minimize` does when SQP has ended. Each safeguard looks at the last record, and may start SQP again.
 
-finer differences   Forward differences cannot lead closer, so turn to central ones.
+finer differences   Forward differences lead no closer than their own step, so turn to central ones there.
 restoration         Stuck at an infeasible point, minimise the violation alone, as filter methods do (Nocedal and
                     Wright 2006). If it has a minimum above 0, the problem is INFEASIBLE.
 Newton restart      Stuck at a feasible point, B may be to blame, so go on from the measured Hessian. If even
@@ -77,6 +77,8 @@ def safeguarded_steps(
                 first = qp
             if restarts:
                 step = replace(step, iteration=len(path), move=step.move if step.iteration else start.move)
+            if qp is not first and not step.status and program.is_too_coarse_for(step.x - path[-1].x, step.x):
+                step = replace(step, status=Status.STALLED, message=MESSAGES[Status.STALLED])
             path.append(Trial(step.x, step.fun, qp.point.c, qp.point.violation))
             if step.status or step.x.dot(step.x) > horizon**2 or step.fun < LEAST_OBJECTIVE:
                 break
@@ -129,7 +131,8 @@ def _outcome(
         beyond = program.trial(point.x + qp.d / max(1, 1000 * qp.length))  # a short way along d
         return Status.STALLED if np.isfinite(beyond.f + beyond.c.sum()) else Status.NOT_FINITE
     W = measured_hessian(program, point, qp.multipliers, size * (point.x != 0))
-    return Start("restart", point, made_positive(W, point, qp), qp.x_scale, is_newton=True)
+    x_scale = np.maximum(qp.x_scale, typical_scales(point, program.layout.general))  # the start may have misled
+    return Start("restart", point, made_positive(W, point, qp.active, x_scale), x_scale, is_newton=True)
 
 
 def _has_run_off(program: UserProgram, step: SqpStep, origin: Trial) -> bool:

@@ -21,11 +21,24 @@ def noisy(x):
     return rosen(x) + 0.1 * np.random.default_rng(x.view("u8")).normal()
 
 
-def box_on_a_sphere():
-    """Hock and Schittkowski's problem 56: off the constraints, the cubic objective outruns any penalty."""
+def valley(x, steepness):
+    return steepness * (x[1] - x[0] ** 2) ** 2 + (1 - x[0]) ** 2
+
+
+def boxes_on_a_sphere():
+    """Hock and Schittkowski's problem 56: off the constraints, the cubic objective outruns any penalty.
+
+    Rounding decides how many steps one run takes, so there are many, from starts that differ in their last digits.
+    """
     rows = lambda x: np.r_[x[:3], x[:3] @ [1, 2, 2]] - [4.2, 4.2, 4.2, 7.2] * np.sin(x[3:]) ** 2  # noqa: E731
     a, b = np.arcsin(4.2**-0.5), np.arcsin((5 / 7.2) ** 0.5)
-    return minimize(lambda x: -x[:3].prod(), [1, 1, 1, a, a, a, b], constraints={"type": "eq", "fun": rows})
+    starts = [[1 + k * 1e-13, 1, 1, a, a, a, b] for k in range(20)]
+    return [minimize(lambda x: -x[:3].prod(), x0, constraints={"type": "eq", "fun": rows}) for x0 in starts]
+
+
+def are_quickly_the_largest_box(results):
+    right = all(result.success and result.fun == pytest.approx(-3.456) for result in results)
+    return right and np.mean([result.nit for result in results]) < 30
 
 
 def at(x, atol=1e-6):
@@ -44,8 +57,8 @@ SAFEGUARDS = {
     ),
     "level floor, in a valley that forward differences tilt": (
         (optimality, "is_level", lambda *args: True),
-        lambda: minimize(lambda x: 1e4 * (x[1] - x[0] ** 2) ** 2 + (1 - x[0]) ** 2, [-1.2, 1]),
-        at([1, 1], 1e-5),
+        lambda: [minimize(valley, [-1.2, 1], args=(steepness,)) for steepness in (1e3, 1e4, 1e5, 1e6)],
+        lambda results: all(map(at([1, 1], 1e-5), results)),
     ),
     "noise, on a simulation": (
         (optimality, "RESOLVED", np.inf),
@@ -56,6 +69,11 @@ SAFEGUARDS = {
         (UserProgram, "refine", lambda self, x: setattr(self, "coarse", False)),
         lambda: minimize(lambda x: 1 + ((x.astype("f4") - np.float32(np.pi)) ** 2).sum(), [1, 1]),
         at(np.pi, 1e-3),
+    ),
+    "central differences in good time, where slack variables hide in the error": (
+        (UserProgram, "is_too_coarse_for", lambda *args: False),
+        boxes_on_a_sphere,
+        are_quickly_the_largest_box,
     ),
     "restoration, from where every slope is 0": (
         (sqp_safeguards, "restore", lambda program, start, x_scale: (start, Status.STALLED)),
@@ -83,8 +101,8 @@ SAFEGUARDS = {
     ),
     "limit on the violation, where the merit has no minimum": (
         (sqp, "_strays", lambda *args: False),
-        box_on_a_sphere,
-        lambda result: result.success and result.nit <= 30 and result.fun == pytest.approx(-3.456),
+        boxes_on_a_sphere,
+        are_quickly_the_largest_box,
     ),
 }
 
