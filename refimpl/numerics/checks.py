@@ -153,14 +153,6 @@ def as_weights(sample_weight: ArrayLike | None, rows: int) -> Array | None:
     return np.full(rows, weights)
 
 
-def as_labels(groups: ArrayLike, rows: int) -> NDArray[Any]:
-    """One group label for each row, of any type."""
-    labels = np.asarray(groups)
-    if labels.shape != (rows,):
-        raise ValueError(f"groups must have one label for each of the {rows} rows, but has shape {labels.shape}")
-    return labels
-
-
 def choose(options: Mapping[str, T], name: Any, what: str) -> T:
     """The option of this name, or an error that lists them."""
     if not isinstance(name, str) or name not in options:

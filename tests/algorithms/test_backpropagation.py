@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 from refimpl.algorithms.backpropagation import (
+    Architecture,
     as_columns,
     backward,
     for_each_output,
@@ -17,7 +18,7 @@ from refimpl.algorithms.backpropagation import (
     jacobian_gram,
     weight_derivatives,
 )
-from refimpl.models.network import Architecture, FeedForward
+from refimpl.models.network import FeedForward
 from refimpl.models.starts import glorot, nguyen_widrow
 from refimpl.numerics.activations import ACTIVATIONS, Activation
 

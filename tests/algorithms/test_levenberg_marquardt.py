@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from refimpl import Status, least_squares
+from refimpl.algorithms.backpropagation import Architecture
 from refimpl.algorithms.levenberg_marquardt import Marquardt, levenberg_marquardt
 from refimpl.estimators.network_least_squares import NetworkLeastSquares
 from refimpl.estimators.samples import Samples
-from refimpl.models.network import Architecture
 from refimpl.solvers.damping import Nielsen
 from refimpl.solvers.least_squares import SCALINGS
 

@@ -17,9 +17,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from refimpl import GaBP, Network, PcaBP
-from refimpl.algorithms.backpropagation import as_columns, forward, jacobian
+from refimpl.algorithms.backpropagation import Architecture, as_columns, forward, jacobian
 from refimpl.estimators.samples import Samples
-from refimpl.models.network import Architecture
 from refimpl.models.starts import glorot
 from tests.benchmarks.harness import Units, race
 

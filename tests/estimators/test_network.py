@@ -11,11 +11,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from refimpl import GaBP, Network, PcaBP, Status
+from refimpl.algorithms.backpropagation import Architecture
 from refimpl.estimators.ga_bp import population_errors
 from refimpl.estimators.network_descent import network_objective
 from refimpl.estimators.samples import Samples
 from refimpl.estimators.trainers import MATLAB_TRAINERS, TRAINERS
-from refimpl.models.network import Architecture, FeedForward
+from refimpl.models.network import FeedForward
 from refimpl.solvers.damping import Marquardt
 
 RNG = np.random.default_rng(0)

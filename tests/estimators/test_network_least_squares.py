@@ -5,11 +5,11 @@ from scipy.linalg import lstsq
 from scipy.optimize import least_squares, minimize_scalar
 from scipy.stats import multivariate_normal
 
-from refimpl.algorithms.backpropagation import jacobian
+from refimpl.algorithms.backpropagation import Architecture, jacobian
 from refimpl.estimators import network_least_squares
 from refimpl.estimators.network_least_squares import NetworkLeastSquares, bayesian_problem, train_bayesian
 from refimpl.estimators.samples import Samples
-from refimpl.models.network import Architecture, FeedForward
+from refimpl.models.network import FeedForward
 from refimpl.models.starts import glorot, nguyen_widrow
 from refimpl.numerics.steps import Status
 from refimpl.solvers.damping import Nielsen

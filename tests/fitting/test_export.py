@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import refimpl
+from refimpl.algorithms.backpropagation import Architecture
 from refimpl.data import example_path
 from refimpl.fitting.dataset import prepare
 from refimpl.fitting.export import cells as export_cells
@@ -23,7 +24,7 @@ from refimpl.fitting.trial import fit_learner
 from refimpl.models.committee import RadialBasis, Sum
 from refimpl.models.kernel import KernelSum
 from refimpl.models.maps import Linear
-from refimpl.models.network import Architecture, FeedForward
+from refimpl.models.network import FeedForward
 from refimpl.models.sugeno import Sugeno
 from refimpl.models.sugeno_grid import FactorisedSugeno, grid_rules
 from refimpl.numerics.activations import ACTIVATIONS

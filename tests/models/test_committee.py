@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from refimpl.algorithms.backpropagation import Architecture
 from refimpl.models.committee import RadialBasis, Sum, weighted_sum
 from refimpl.models.maps import Chain, Linear, SideBySide
-from refimpl.models.network import Architecture, FeedForward
+from refimpl.models.network import FeedForward
 from refimpl.models.transforms import Clip, Sinh
 
 

@@ -4,9 +4,9 @@ import numpy as np
 from pytest import approx
 
 from refimpl import Anfis, metrics
+from refimpl.algorithms.backpropagation import Architecture
 from refimpl.estimators.holdout import holdout
 from refimpl.evaluation.sensitivity import five_levels
-from refimpl.models.network import Architecture
 from refimpl.studies.fibre_scc.page import TABLE_3, TABLE_5, TABLE_6, TABLE_7
 
 COUNTS, EDGES = np.array([46, 33, 35, 17]), np.array([50, 75, 100, 125, 162])  # Tables 1 and 2

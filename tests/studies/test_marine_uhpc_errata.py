@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from refimpl.algorithms.backpropagation import Architecture
 from refimpl.concrete.packing import andreasen_andersen
-from refimpl.models.network import Architecture
 from refimpl.studies.marine_uhpc.page import PUBLISHED_R2
 
 # Compressive, flexural, splitting, abrasion, chloride. Gains are in per cent of R².

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from refimpl.algorithms.backpropagation import (
+    Architecture,
     as_columns,
     backward,
     for_each_output,
@@ -19,7 +20,7 @@ from refimpl.audit.crosscheck.diagnosis import Variation, options_of
 from refimpl.audit.crosscheck.problem import GRADIENT, Problem, Row, Training, cost_scales, named, simulated
 from refimpl.audit.crosscheck.tolerance import Options
 from refimpl.audit.trace.printed import Printed
-from refimpl.models.network import Architecture, FeedForward
+from refimpl.models.network import FeedForward
 from refimpl.numerics.checks import Array, as_count, as_vector
 
 MAX_WEIGHTS = 100_000

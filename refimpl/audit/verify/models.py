@@ -9,10 +9,11 @@ import scipy.interpolate
 import scipy.stats
 
 from refimpl.algorithms import backpropagation
+from refimpl.algorithms.backpropagation import Architecture
 from refimpl.audit.verify.check import Check, complex_step, from_certified, gap, linear_problem, penalised, simulated
 from refimpl.estimators.anfis import Anfis
 from refimpl.estimators.network import Network
-from refimpl.models.network import Architecture, FeedForward
+from refimpl.models.network import FeedForward
 from refimpl.numerics.checks import Array
 
 FORMULAS: dict[str, Callable[..., Array]] = {

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from refimpl.algorithms.backpropagation import Architecture
 from refimpl.estimators.network_least_squares import train_bayesian
 from refimpl.estimators.ridge import Ridge
 from refimpl.estimators.scaling import standardise
@@ -20,7 +21,7 @@ from refimpl.estimators.transforms import standard_inputs, target_asinh_transfor
 from refimpl.fitting.predictor import Predictor
 from refimpl.models.committee import weighted_sum
 from refimpl.models.maps import Chain, Model, SideBySide
-from refimpl.models.network import Architecture, FeedForward
+from refimpl.models.network import FeedForward
 from refimpl.models.sugeno import Sugeno
 from refimpl.numerics.checks import Array
 
