@@ -158,7 +158,7 @@ def _compared(
 def _slips(J: Array, measured: Array, wrong: Mask, x: Array) -> Iterator[str]:
     """The simplest accounts of the wrong entries: of the whole, else of whole rows, else of each column."""
     m, n = J.shape
-    if m == n > 1 and _same(J.T, measured):
+    if m == n > 1 and _same(J.T, measured) and not _same(J, measured):
         yield "It is transposed: row i must hold the derivatives of value i."
     elif min(m, n) > 1 and _same(J.reshape(n, m).T, measured):
         yield "Its entries are in the order of columns, where that of rows is needed."

@@ -122,7 +122,7 @@ class Differences:
     ) -> None:
         self.fun, self.lower, self.upper, self.relative_step = fun, lower, upper, relative_step
         self.bounded = bool(np.isfinite(lower).any() or np.isfinite(upper).any())
-        self.central = False  # (2) waits for `refine`
+        self.central, self.central_step = False, CENTRAL_STEP  # (2) waits for `refine`
         self.measured_noise = 0.0
         self.measured_at: Array | None = None
         self.last: tuple[Array, Array, Array, Array] | None = None  # x, h, c3 and the errors of the latest fits (2)
@@ -149,7 +149,7 @@ class Differences:
 
     def _by_quartics(self, x: Array, f: Array) -> tuple[Array, Array]:
         """(2) for every variable."""
-        fits = [self._quartic(x, f, j, CENTRAL_STEP * (abs(value) or 1)) for j, value in enumerate(x.tolist())]
+        fits = [self._quartic(x, f, j, self.central_step * (abs(value) or 1)) for j, value in enumerate(x.tolist())]
         noise = self._noise(x, f, [fit.linear / fit.h for fit in fits])
         fits = [self._adjusted(x, f, j, fit, noise) for j, fit in enumerate(fits)]
         slopes, cubics, h, *_ = zip(*fits, strict=True)
@@ -241,8 +241,8 @@ def checked_jacobian(
 ) -> tuple[Array, Array]:
     """A Jacobian to judge another by, and for each column a gap that its own error cannot be blamed for.
 
-    `noise` is the least to expect in f. The differences are taken again a few roundings away from x, and whatever that
-    changes counts as error too. The gap is infinite for a column that could not be measured.
+    `noise` is the least to expect in f. The differences are taken again with half the step, a few roundings away from
+    x, and whatever that changes counts as error too. The gap is infinite for a column that could not be measured.
     """
     reach = np.maximum(np.abs(x), 1.0)  # a slope over a longer distance says little about the derivative at x
     differences = Differences(fun, np.maximum(lower, x - reach), np.minimum(upper, x + reach))
@@ -250,7 +250,7 @@ def checked_jacobian(
     differences.measured_noise = max(differences.measured_noise, noise)
     J, error = differences.jacobian(x, f)
     beside = np.clip(x * (1 + 100 * EPS * _uneven(len(x))), lower, upper)
-    differences.last = None
+    differences.last, differences.central_step = None, CENTRAL_STEP / 2
     error = error + row_norms((differences.jacobian(beside, fun(beside))[0] - J).T)
     return J, np.where(np.isfinite(error) & (lower < upper), SAFETY * error, inf)
 

@@ -6,7 +6,7 @@ import scipy.optimize
 from hypothesis import given
 from hypothesis import strategies as st
 
-from refimpl import check_derivative
+from refimpl import check_derivative, least_squares
 from refimpl.audit.nist import nonlinear_problems
 
 T, X = np.array([0.5, 1.0, 2.0, 4.0]), np.array([3.1, 0.7, 1.9])
@@ -101,3 +101,17 @@ def test_nothing_outside_the_bounds_is_evaluated():
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(ValueError, match=cause):
         check_derivative(*call)
+
+
+@pytest.mark.parametrize("power", range(2, 11))
+def test_a_high_power_at_its_root_is_not_taken_for_a_slope(power):
+    """A difference of x⁵ at 0 is all truncation error, which the lower powers in its column give no sign of."""
+
+    def fun(x):
+        return np.array([x[0], x.sum() ** 2, x.sum() ** power])
+
+    def jacobian(x):
+        return np.array([[1, 0], [2 * x.sum()] * 2, [power * x.sum() ** (power - 1)] * 2])
+
+    assert check_derivative(fun, jacobian, [0, 0])
+    assert least_squares(fun, [3, 2], jacobian).success
