@@ -107,9 +107,8 @@ def _by_recipes(
     verdicts = {column: each for column, each in apart.items() if column in unknown or each[0] == UNSETTLED}
     known = [column for column in _ingredients(roles) if column not in unknown and column not in verdicts]
     if subject == "mixes" and (named := values.recipes_of(known)) is not None:
-        for column in unknown:
-            verdict = values.beside_recipes(column, named, targets)
-            verdicts[column] = verdict or values.in_doubt(column, known, named, targets)
+        doubts = values.in_doubt(unknown, known, named, targets)
+        verdicts |= {column: values.beside_recipes(column, named, targets) or doubts.get(column) for column in unknown}
     elif subject == "mixes" or (like_concrete and recipes is not None):
         for column in unknown:
             verdict = values.by_itself(column, concrete=True) or apart.get(column)

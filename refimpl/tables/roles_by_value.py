@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import product
 
 import numpy as np
 
-from refimpl.metrics import pearson_r
+from refimpl.metrics import p_value_of_r, pearson_r
 from refimpl.numerics.checks import Array, Indices, Mask
 from refimpl.numerics.groups import spreads
 from refimpl.tables.repeats import FEW_LEVELS, as_recipes, factorial, repeated
@@ -18,7 +19,7 @@ SCATTER = 0.05  # of its value: how far a size or a mass differs between specime
 COPY = 0.9  # Pearson's r of a strength with that at another age; one ingredient among several rarely reaches it
 EXPLAINED = 0.95  # R² from which a derived column says nothing new
 YEARS = (1950, 2040)
-RELATED = 3  # Student's t
+FALSE_ALARM = 0.01  # the chance that any of a table's unrelated columns is taken to bear on a target
 SAME_RATIO = 0.02  # how far rounding spreads the ratios of two columns
 _CITATION = re.compile(r"\bet\.? al\b|[^\W\d]{3}.{0,3}\b(19|20)\d\d\b|^\[\d+\]$|^10\.\d{4}/", re.IGNORECASE)
 _SHAPE = re.compile(r"\d\s*[x×*]\s*\d|^(?!\D+\d\d?$).*(cub[eo]|[cz][yi]lind|prism|würfel|立方|[圆棱]柱)", re.I)
@@ -74,13 +75,17 @@ def beside_recipes(column: Column, recipes: Indices | None, targets: Sequence[Co
     return None
 
 
-def in_doubt(column: Column, known: Sequence[Column], recipes: Indices, targets: Sequence[Column]) -> Verdict | None:
+def in_doubt(
+    columns: Sequence[Column], known: Sequence[Column], recipes: Indices, targets: Sequence[Column]
+) -> dict[Column, Verdict]:
     """An amount and a result that was measured once for each mix look alike. Which it is matters if it is of use."""
-    if column.kind == "number" and not has_few_levels(column) and not is_dosage(column):
-        for target in targets:
-            if bears_on(column, target, [each for each in known if each.kind == "number"], recipes):
-                return "?", f"it tells of {target.name!r}, as either an ingredient or another test result would"
-    return None
+    amounts = [each for each in known if each.kind == "number"]
+    suspects = [each for each in columns if each.kind == "number" and not has_few_levels(each) and not is_dosage(each)]
+    return {
+        column: ("?", f"it tells of {target.name!r}, as either an ingredient or another test result would")
+        for column, target in product(suspects, targets)
+        if p_unrelated(column, target, amounts, recipes) * len(suspects) * len(targets) < FALSE_ALARM  # Bonferroni
+    }
 
 
 def recipes_of(ingredients: Sequence[Column]) -> Indices | None:
@@ -123,18 +128,18 @@ def is_dosage(column: Column) -> bool:
     return column.kind == "number" and bool(np.mean(codes(column) == 0) >= 1 / FEW_LEVELS)
 
 
-def bears_on(column: Column, target: Column, ingredients: Sequence[Column], recipes: Indices) -> bool:
-    """Whether the mixes' means of the two are related beyond chance, alone or with the ingredients allowed for."""
+def p_unrelated(column: Column, target: Column, ingredients: Sequence[Column], recipes: Indices) -> float:
+    """The p-value of the correlation of the mixes' means: twice the lesser of the plain and the partial one's."""
     rows = ~np.isnan(column.numbers + target.numbers)
     mixes = np.unique(recipes[rows], return_inverse=True)[1]
     means = [np.bincount(mixes, codes(each)[rows]) / np.bincount(mixes) for each in (column, target, *ingredients)]
     pair, A = np.column_stack(means[:2]), np.column_stack([np.ones_like(means[0]), *means[2:]])
+    least = 1.0
     for known in (A[:, :1], A):
         x, y = (pair - known @ np.linalg.lstsq(known, pair)[0]).T
-        freedom = len(x) - known.shape[1] - 1
-        if freedom > 0 and (x @ y) ** 2 * (freedom + RELATED**2) > RELATED**2 * (x @ x) * (y @ y):  # |t| > RELATED
-            return True
-    return False
+        if (count := len(x) - known.shape[1] + 1) > 2 and x.any() and y.any():
+            least = min(least, float(p_value_of_r(pearson_r(x, y), count)))
+    return 2 * least
 
 
 def is_multiple(column: Column, target: Column) -> bool:

@@ -236,3 +236,14 @@ def test_simulated_sheets(shared, monkeypatch, words):
 
     words = dict(zip(sheets.WORDS, words.split("|"), strict=True)) if words else sheets.WORDS
     assert sheets.count(fit, range(30), words)["right"] == 30
+
+
+def test_many_unrelated_columns_raise_no_question_and_hide_no_related_one():
+    """At a level of 1 % for a table, more than 2 of 20 tables ask with a chance of 0.001."""
+    means, asked = Y.reshape(40, 3).mean(axis=1), 0
+    for rng in map(np.random.default_rng, range(20)):
+        noise = {f"q{k}": rng.uniform(1, 9, 40)[MIX] for k in range(60)}
+        roles = roles_of(TABLE | noise | {"q": (200 - means + rng.normal(0, means.std() / 2, 40))[MIX]})
+        assert roles["q"].role == "?"
+        asked += any(roles[name].role == "?" for name in noise)
+    assert asked <= 2
