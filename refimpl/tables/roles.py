@@ -57,7 +57,7 @@ def propose_roles(table: Table, targets: Sequence[Column] = (), stated: Roles | 
     ['label', 'ingredient', 'condition', 'result']
     """
     meanings = {column: _meaning(column) for column in table.columns}
-    subject = _subject(list(meanings.values()), Counter(measures(column.unit) for column in table.columns))
+    subject = _subject(meanings)
     roles = {column: role for column in table.columns if (role := _by_header(column, meanings, targets, subject))}
     unasked = propose_roles(table, targets) if stated else {}
     for name, role in (stated or {}).items():  # a role that is merely confirmed must make the same mixes
@@ -139,15 +139,19 @@ def _meaning(column: Column) -> Meaning:
     return own if own.kind or not column.unit else meaning(f"{column.name} ({column.unit})")._replace(whole=False)
 
 
-def _subject(meanings: list[Meaning], units: Counter[str]) -> str:
+def _subject(meanings: dict[Column, Meaning]) -> str:
     """What a table is about: "mixes" if it holds recipes, "concrete" if it holds only tests, and otherwise "other".
 
     Other fields have their water, binder, slag, `Ca` and `grip strength` too, so such a word needs company.
+    Every field has its `b` and `c`, so single letters make no recipe without water.
     """
-    materials = [each for each in meanings if each.kind in MATERIALS and each.quantity != "amount"]
+    named = {column: each for column, each in meanings.items() if each.kind in MATERIALS and each.quantity != "amount"}
+    telling = any(not _is_letter(column) or each.quantity == "water" for column, each in named.items())
+    materials = list(named.values()) if telling else []
+    units = Counter(measures(column.unit) for column in meanings)
     cements = [each for each in materials if each.kind == "binder" or each.quantity in OF_CEMENT]
     common = {each.quantity for each in materials} & {"binder", "water", "coarse aggregate", "superplasticizer"}
-    tests = [each for each in meanings if each.quantity in OF_CONCRETE]
+    tests = [each for each in meanings.values() if each.quantity in OF_CONCRETE]
     concrete = any(not each.weak for each in tests)
     signs = (
         cements and concrete,
@@ -158,6 +162,11 @@ def _subject(meanings: list[Meaning], units: Counter[str]) -> str:
         units["content"] >= 3 and units["stress"],  # in any language
     )
     return "mixes" if any(signs) else "concrete" if concrete else "other"
+
+
+def _is_letter(column: Column) -> bool:
+    name = split_unit(column.name)[0]
+    return len(name) == 1 and name.isascii() and measures(column.unit) != "content"
 
 
 def _by_header(column: Column, meanings: dict[Column, Meaning], targets: Sequence[Column], subject: str) -> Role | None:
@@ -205,7 +214,7 @@ def _name(column: Column, named: Meaning, role: Role, subject: str) -> Role | No
     if subject == "other":
         if named.quantity == "origin":
             return PLAIN
-        identifies = named.whole or named.quantity in ("mix name", "remark")
+        identifies = (named.whole and not _is_letter(column)) or named.quantity in ("mix name", "remark")
         return role if identifies and (named.role == "source" or not values.has_few_levels(column)) else None
     if named.quantity == "specimen" and values.holds_shapes(column):
         return SHAPES

@@ -148,6 +148,9 @@ def test_values_settle_what_a_header_leaves_open(header, column, role, used):
         "f1|f3|f7|f28",
         "b (mm)|d (mm)|fc (MPa)|Vf (%)|Dmax|shear strength",
         "UPV|rebound|density|strength",
+        "b|d|fc|rho|a/d|V",
+        "a|b|c|d|e|strength",
+        "C (%)|Mn (%)|S (%)|hardness|strength",
         "gravel (%)|sand (%)|clay (%)|water content (%)|dry density|porosity|shear strength (kPa)",
         "limestone|sulphur|gas flow|pH|density|removal",
         "porosity|P-wave velocity|water content|UCS (MPa)",
@@ -160,7 +163,7 @@ def test_without_a_recipe_every_plain_column_is_an_input(headers):
     assert [name for name, each in roles.items() if each.input] == inputs
 
 
-@pytest.mark.parametrize("recipe", ["C|W", "Type I/II|Water", "Binder|SP", "w/b|q"])
+@pytest.mark.parametrize("recipe", ["C|W", "C|FA", "C (kg/m3)|q", "Type I/II|Water", "Binder|SP", "w/b|q"])
 def test_a_recipe_is_known_without_the_word_cement(recipe):
     columns = {name: RNG.uniform(1, 99, 50) for name in (*recipe.split("|"), "density", "strength")}
     assert roles_of(columns)["density"].role == "result"
@@ -247,3 +250,7 @@ def test_many_unrelated_columns_raise_no_question_and_hide_no_related_one():
         assert roles["q"].role == "?"
         asked += any(roles[name].role == "?" for name in noise)
     assert asked <= 2
+
+
+def test_in_another_field_a_letter_names_no_counter():
+    assert roles_of({"N": RNG.integers(1, 140, N), "pH": RNG.uniform(5, 8, N), "yield": Y}, "yield")["N"].input
