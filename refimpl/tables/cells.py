@@ -31,8 +31,9 @@ _DIGITS = {
     mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}(?P<s>[{other}' ])(\d{{2,3}}(?P=s))*\d{{3}})(?:[{mark}](\d*))?")
     for mark, other in (".,", ",.")
 }
+_MONTH = r"(?i:[a-z]{3}|(jan|feb|apr|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]+|march|märz)\.?"
 DATE = re.compile(
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[- ][A-Z][a-z]{2}[- ]\d{2,4})([ T]\d.*)?"
+    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?([-/.]\d\d?[-/.]|\.?[- ]{_MONTH}[- ])\d{{2,4}})([ T]\d.*)?"
     r"|\d\d?:\d\d(:[\d.,]+)?"
 )
 

@@ -10,6 +10,7 @@ import numpy as np
 from refimpl.metrics import p_value_of_r, pearson_r
 from refimpl.numerics.checks import Array, Indices, Mask
 from refimpl.numerics.groups import spreads
+from refimpl.tables.cells import DATE
 from refimpl.tables.repeats import FEW_LEVELS, as_recipes, factorial, repeated
 from refimpl.tables.table import Column
 from refimpl.tables.units import TEST_AGES, measures
@@ -38,7 +39,7 @@ def by_itself(column: Column, concrete: bool) -> Verdict | None:
             return "condition", "it holds usual test ages", "age"
         if concrete and is_whole(column) and YEARS[0] <= x.min() < x.max() <= YEARS[1]:
             return "source", "it holds years", "origin"
-    elif concrete and _mostly(column, lambda cell: _CITATION.search(cell) or meaning(cell).role == "source"):
+    elif concrete and _mostly(column, _is_citation):
         return "source", "it holds citations", "source"
     elif column.kind == "text":
         return "label", "it is free text"
@@ -226,6 +227,10 @@ def _mostly(column: Column, test: Callable[[str], object]) -> bool:
     """Whether half of the commonest words pass."""
     words = [word for word, _ in Counter(filter(None, column.labels)).most_common(50)]
     return 2 * sum(bool(test(word)) for word in words) >= len(words)
+
+
+def _is_citation(cell: str) -> bool:
+    return bool(_CITATION.search(cell) and not DATE.fullmatch(cell)) or meaning(cell).role == "source"
 
 
 def _is_numbering(x: Array) -> bool:
