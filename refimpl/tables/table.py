@@ -22,12 +22,12 @@ FEW_CATEGORIES, MOST_CATEGORIES, LONGEST_CATEGORY = 10, 500, 60  # the last is a
 
 
 def category_key(text: str) -> str:
-    """What the spellings of one category share: case, spacing and the width of characters do not count.
+    """What the spellings of one category share: case, spacing, the width of letters and a last full stop do not count.
 
-    >>> category_key(" Steel  Fibre") == category_key("steelfibre")
+    >>> category_key(" Steel  Fibre") == category_key("steelfibre.")
     True
     """
-    return "".join(normalize("NFKC", text).casefold().split())
+    return re.sub(r"(?<=\w)\.$", "", "".join(normalize("NFKC", text).casefold().split()))
 
 
 @dataclass(frozen=True, eq=False)

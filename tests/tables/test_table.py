@@ -38,3 +38,7 @@ def test_category_keys():
 
 def test_long_lists_of_rows_are_cut_short():
     assert name_rows(range(1, 20, 2)) == "rows 1, 3, 5, 7, 9, 11 and 4 more"
+
+
+def test_a_last_full_stop_makes_no_new_category():
+    assert read_table({"fibre": ["steel", "steel.", "steel", "PP"]})["fibre"].labels == ["steel"] * 3 + ["PP"]
