@@ -78,3 +78,8 @@ def test_a_column_is_found_in_another_unit_but_not_at_another_age():
 
 def test_a_label_shows_its_unit_once():
     assert [with_unit(name, "MPa") for name in ("fc", "fc [N/mm2]")] == ["fc (MPa)", "fc [N/mm2]"]
+
+
+def test_units_in_cyrillic():
+    headers = ["ОК, см", "Возраст, сут", "R, МПа", "Цемент (кг/м³)"]
+    assert [split_unit(header)[1] for header in headers] == ["cm", "days", "MPa", "kg/m³"]
