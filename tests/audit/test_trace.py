@@ -32,6 +32,10 @@ def test_version_1_stays_readable():
         '"step","x_1","x_2"\n3, 1.5 , -2.5E-002\n',
         "% a remark\nstep\tx\n3\t[1.5 -0.025]\n\n! another\n",
         "step,x\n3,Float32[1.5, -2.5f-2]\n",
+        ",step,x1,x2\n0,3,1.5,-0.025\n",
+        '"","step","x"\n"1",3,1.5,-0.025\n',
+        ";;;\n;step;x1;x2\n;3;1,5;-0,025\n",
+        "| step | x1 | x2 |\n|:--|--:|---|\n| 3 | 1.5 | -0.025 |\n",
         "# step x1 x2\n3.0e+00 1.5 -0.025\n",
         "step=3 x=[1.5, -0.025]\n",
         "step =\n\n  3\n\nx =\n\n   1.5\n  -0.025\n",
@@ -98,7 +102,17 @@ def test_malformed(text, message):
 def test_limit(monkeypatch):
     monkeypatch.setattr(module, "MAX_ROWS", 5)
     with pytest.raises(ValueError, match="can have 5 lines"):
-        parse_trace("x\n" + "1\n" * 9)
+        parse_trace("x\n" + "1\n" * 5)
+    assert len(parse_trace("1\n" * 5).rows) == 5
+
+
+@pytest.mark.parametrize("remark", ["run of 3 May, 20 °C", "the points at which r was evaluated"])
+def test_a_remark_above_a_log_is_no_header(remark):
+    assert parse_trace(f"# {remark}\n30 4 1.5\n").rows[0]["x"].value.tolist() == [30, 4, 1.5]
+
+
+def test_whole_numbers_beside_quoted_decimal_commas():
+    assert parse_trace('x\n30,4,"1,5"\n').rows[0]["x"].value.tolist() == [30, 4, 1.5]
 
 
 NUMBERS = st.lists(st.floats(-1e9, 1e9, allow_subnormal=False), min_size=1, max_size=8)

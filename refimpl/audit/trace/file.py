@@ -92,7 +92,7 @@ def parse_trace(text: str) -> Trace:
     >>> parse_trace("step, x(1), x(2)\\n 0  1.50D+00 -2.25D-01\\n").rows[0]["x"].value.tolist()
     [1.5, -0.225]
     """
-    if len(text) > MAX_CHARACTERS or max(text.count("\n"), text.count("\r")) >= MAX_ROWS:
+    if len(text) > MAX_CHARACTERS or max(text.count("\n"), text.count("\r")) > MAX_ROWS:
         raise ValueError(f"a trace can have {MAX_ROWS:,} lines and {MAX_CHARACTERS:,} characters; print fewer steps")
     records, settings = parse(text)
     rows: list[dict[str, Printed]] = [{} for _ in records]

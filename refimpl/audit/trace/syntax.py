@@ -19,7 +19,7 @@ REMARKS = {"remark", "remarks", "note", "notes", "comment", "comments", "message
 
 # A spreadsheet quotes a comment, and fills its row with separators. Its errors, such as #DIV/0!, are no comments.
 _COMMENT = re.compile(r'"?(?!#N/A|#[A-Z/0]+[!?])(?:#|%|!|//)+\s*(.*?)[",;\s]*')
-_IDLE = re.compile(r'("?sep=.?"?|```\w*)?[,;\s]*', re.I)  # an empty row, Excel's hint, or Markdown's fence
+_IDLE = re.compile(r'("?sep=.?"?|```\w*)?[,;\s]*|\|[-:| ]+', re.I)  # an empty row, Excel's hint, Markdown's rules
 _SETTING = re.compile(r"(\w+)\s*[:=]\s*(.+)")
 _VERSION = re.compile(r"refimpl[-_ ]trace\W*(?:v|version)?\W*([\w.]*)", re.I)
 _JSON = re.compile(r"^[ \t]*(\[\s*)?\{", re.M)
@@ -29,8 +29,9 @@ _INDEX = re.compile(r"(?<=[A-Za-z])[(\[] *(\d+) *[)\]]")  # x(1) and x[1]
 _NOISE = re.compile(r"""(?<=nan)\(ind\)|(?:Float\d\d|Any|np\.\w+|array)?[\[\]()"']""")
 _TOUCHING = re.compile(r"(?<=\d)(?=-\d*\.)")  # a minus sign that fills its Fortran field
 _SEPARATOR = re.compile(r"\s*[,;=:|]\s*|\s+")
-_OTHER_SEPARATOR = re.compile(r'[\d"] *[;|]|\d[ \t]+-?\d|\d",|,"-?\d')  # than a bare comma
+_OTHER_SEPARATOR = re.compile(r'[\d"] *[;|]|\d[ \t]+-?\d')  # than a bare comma
 _SEPARATING_COMMA = re.compile(r"\[|[.,]\d[-+\w]*,-?\d|\d,-|\d,\d+\.")  # in a list, or beside another decimal mark
+_QUOTED_COMMA = re.compile(r'"(-?\d+),(\d+(?:[eE][-+]?\d+)?)"')
 _BRACKETED = re.compile(r"(?<![\w=])\(\d[\d.eE+-]*\)")
 _NAME = re.compile(r"[^\W\d][\w.^%-]*")
 _NUMBERED = re.compile(r"(.*?[^\W\d])_?(\d{1,9})")
@@ -108,20 +109,24 @@ def _records(lines: list[Line], last_comment: str) -> Iterator[tuple[int, Record
         return ((number, _json(number, text)) for number, text in lines)
     lines = _plain_numbers(_without_remarks(lines))
     start, text = lines[0]
-    first = [cell for cell in cells(text) if cell]
+    first = cells(text)
     if not any(map(NUMBER.fullmatch, first)) and not text.endswith("="):
         return _table(start, first, lines[1:])
     if _starts_with_name(text):
         return _labelled_rows(lines)
-    return _table(start - 1, [cell for cell in cells(last_comment) if cell] or ["x"], lines)  # as savetxt writes
+    names = [cell for cell in cells(last_comment) if cell]  # as savetxt writes a header
+    is_header = 0 < len(names) <= len(first) and all(map(_NAME.fullmatch, names))
+    return _table(start - 1, names if is_header else ["x"], lines)
 
 
 def _plain_numbers(lines: list[Line]) -> list[Line]:
-    """A comma between digits is the decimal mark if something else separates the numbers."""
+    """A comma between digits is the decimal mark if something else separates the numbers, or if quotes hold one."""
     whole = "\n".join(text for _, text in lines)
     if (found := _BRACKETED.search(whole)) and not re.search(r"(?<!\w)-[.\d]", whole):
         number = lines[whole.count("\n", 0, found.start())][0]
         raise ValueError(f"line {number}: {found[0]} may be an accountant's negative; write a sign, or no brackets")
+    if "." not in whole and _QUOTED_COMMA.search(whole):
+        return [(number, _QUOTED_COMMA.sub(r"\1.\2", text)) for number, text in lines]
     if _SEPARATING_COMMA.search(whole) or not _OTHER_SEPARATOR.search(whole):
         return lines
     return [(number, re.sub(r"(?<=\d),(?=\d)", ".", text)) for number, text in lines]
@@ -158,7 +163,9 @@ def _labelled_rows(lines: list[Line]) -> Iterator[tuple[int, Record]]:
 
 
 def _table(start: int, header: list[str], lines: list[Line]) -> Iterator[tuple[int, Record]]:
-    """The last name takes all the numbers that are left over."""
+    """The last name takes all the numbers that are left over. Columns before the first name hold an index, or nothing."""
+    unnamed = next((j for j, name in enumerate(header) if name), 0)
+    header = list(filter(None, header))
     if bad := [name for name in header if not _NAME.fullmatch(name)] or ([] if header else [""]):
         raise ValueError(f"line {start}: {bad[0][:40]!r} is not a column's name")
     names = [name.lower() for name in header]
@@ -166,7 +173,7 @@ def _table(start: int, header: list[str], lines: list[Line]) -> Iterator[tuple[i
         raise ValueError(f"line {start}: the column {max(names, key=names.count)!r} appears twice")
     groups, width = _vectors(names, names), 0
     for number, text in lines:
-        row = cells(text)
+        row = cells(text)[unnamed:] or [""]
         if not row[-1] and len(row) > (width or len(names)):  # a separator after every number
             row.pop()
         if len(row) != (width := width or max(len(row), len(names))):
