@@ -19,7 +19,7 @@ from refimpl.audit.trace.file import read_trace
 from refimpl.cli.main import note
 from refimpl.matlab import replay
 from refimpl.numerics.checks import Array
-from refimpl.tables.files import write_files
+from refimpl.tables.files import read_bytes, write_files
 from refimpl.tables.read import read_table
 
 SOLVER = re.compile(r"([\w.]+|.+\.py):[\w.]+")
@@ -84,6 +84,8 @@ def _load(name: str) -> Any:
     module, _, function = name.rpartition(":")
     sys.path.insert(0, str(Path(module).resolve().parent if module.endswith(".py") else Path.cwd()))
     try:
+        if module.endswith(".py"):
+            read_bytes(module)  # which refuses a file past the limit
         solver = runpy.run_path(module)[function] if module.endswith(".py") else resolve_name(name)
     except (Exception, SystemExit) as error:
         raise ValueError(f"cannot load {name}: {type(error).__name__}: {error}") from None

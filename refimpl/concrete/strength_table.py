@@ -18,6 +18,7 @@ from refimpl.tables.vocabulary import meaning
 RATIOS = ("water/binder", "water/cement")
 AGGREGATES = ("sand", "aggregate", "coarse aggregate", "recycled aggregate")
 FA = "fly ash or fine aggregate"
+MAX_TESTS = 100_000  # each fold fits three models to them
 HUNDRED = 1.5  # percentages that are rounded may miss 100 by this much
 
 
@@ -49,6 +50,8 @@ def read_trials(
     y = np.column_stack([table.numbers(column.name) for column in strengths])
     if not np.isfinite(y).any():
         raise ValueError(f"there is no strength in {quoted(column.name for column in strengths)}")
+    if (count := np.isfinite(y).sum()) > MAX_TESTS:
+        raise ValueError(f"there are {count:,} strengths, and the limit is {MAX_TESTS:,}")
     tested, notes = np.isfinite(y).sum(axis=1) > 0, list[str]()
     _refuse(table, (y <= 0).any(axis=1), "a strength is not above 0; leave the cell of a missing test empty")
     _refuse(table, (np.isfinite(y) & ~(ages > 0)).any(axis=1), "the age is missing or not above 0")

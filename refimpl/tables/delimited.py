@@ -139,7 +139,8 @@ def _is_one_column(lines: list[str], decimal: str | None) -> bool:
 
 def _split(text: str, delimiter: str) -> Rows:
     lines = text.count("\n")
-    check_size(lines, 1, lines + text.count(delimiter.strip(" ") or _LAST_LINE))
+    words = sum(len(line.split()) for line in text.split("\n")) if delimiter == " " else 0
+    check_size(lines, 1, words or lines + text.count(delimiter or _LAST_LINE))
     rows = _csv_rows(text + _LAST_LINE, delimiter)
     if not rows or rows.pop() != [_LAST_LINE]:
         raise ValueError(f"row {len(rows) + 1} or the next opens a quote that is never closed, or has a huge cell")

@@ -77,3 +77,10 @@ def test_the_problem_as_a_setting_and_a_trace_from_a_spreadsheet(command):
     Path("run.csv").write_text(f"sep=;\n# exact: yes;;;\n{header};Remarks\n{text}")
     assert command("crosscheck", "run.csv", "--set", "problem=lm").code == 0
     assert command("crosscheck", "run.csv", "--set", "problem=lm", "--problem", "sqp").code == 2
+
+
+def test_a_solver_file_past_the_size_limit(command, monkeypatch):
+    monkeypatch.setattr("refimpl.tables.files.MAX_FILE_BYTES", 10)
+    Path("big.py").write_text("def solve(fun, x0): return x0")
+    done = command("crosscheck", "big.py:solve")
+    assert done.code == 2 and "larger than the limit" in done.err

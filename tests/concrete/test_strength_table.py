@@ -179,3 +179,9 @@ def test_effective_water_is_water():
 
 def test_any_pozzolan_is_a_binder(read):
     assert read(wide("cement,RHA (kg),fc7,fc28", KG, Y)).q[-1, 4] == 0.3
+
+
+def test_the_limit_on_tests():
+    table = read_table({"cement": 300, "age": 28, "strength": [40.0] * 100_001})
+    with pytest.raises(ValueError, match="100,001 strengths, and the limit is 100,000"):
+        read_trials(table)
