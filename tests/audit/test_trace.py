@@ -32,6 +32,7 @@ def test_version_1_stays_readable():
         '"step","x_1","x_2"\n3, 1.5 , -2.5E-002\n',
         "% a remark\nstep\tx\n3\t[1.5 -0.025]\n\n! another\n",
         "step,x\n3,Float32[1.5, -2.5f-2]\n",
+        'step,x1,x2,note\n3,"1,5","-0,025","fine, so far"\n',
         ",step,x1,x2\n0,3,1.5,-0.025\n",
         '"","step","x"\n"1",3,1.5,-0.025\n',
         ";;;\n;step;x1;x2\n;3;1,5;-0,025\n",

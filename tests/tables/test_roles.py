@@ -32,7 +32,10 @@ def roles_of(columns, target="strength"):
         ([f"M{k}" for k in MIX], "label"),
         ([f"cast by the night shift, number {i}" for i in range(N)], "label"),
         ([None] * N, "label"),
-        *(([form.format(1 + k // 4) for k in MIX], "label") for form in ("{} Mar 2024", "{}-MAR-2024", "{}. Juli 2024")),
+        *(
+            ([form.format(1 + k // 4) for k in MIX], "label")
+            for form in ("{} Mar 2024", "{}-MAR-2024", "{}. Juli 2024")
+        ),
         ([f"Ng et al. ({2000 + k // 8})" for k in MIX], "source"),
         ([f"paper {k // 8}" for k in MIX], "source"),
         (RNG.integers(1995, 2024, 40)[MIX], "source"),

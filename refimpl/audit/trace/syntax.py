@@ -31,7 +31,7 @@ _TOUCHING = re.compile(r"(?<=\d)(?=-\d*\.)")  # a minus sign that fills its Fort
 _SEPARATOR = re.compile(r"\s*[,;=:|]\s*|\s+")
 _OTHER_SEPARATOR = re.compile(r'[\d"] *[;|]|\d[ \t]+-?\d')  # than a bare comma
 _SEPARATING_COMMA = re.compile(r"\[|[.,]\d[-+\w]*,-?\d|\d,-|\d,\d+\.")  # in a list, or beside another decimal mark
-_QUOTED_COMMA = re.compile(r'"(-?\d+),(\d+(?:[eE][-+]?\d+)?)"')
+_QUOTED_COMMA = re.compile(r'" *([-+]?\d+),(\d[-+\w]*) *"')
 _BRACKETED = re.compile(r"(?<![\w=])\(\d[\d.eE+-]*\)")
 _NAME = re.compile(r"[^\W\d][\w.^%-]*")
 _NUMBERED = re.compile(r"(.*?[^\W\d])_?(\d{1,9})")
@@ -125,7 +125,7 @@ def _plain_numbers(lines: list[Line]) -> list[Line]:
     if (found := _BRACKETED.search(whole)) and not re.search(r"(?<!\w)-[.\d]", whole):
         number = lines[whole.count("\n", 0, found.start())][0]
         raise ValueError(f"line {number}: {found[0]} may be an accountant's negative; write a sign, or no brackets")
-    if "." not in whole and _QUOTED_COMMA.search(whole):
+    if _QUOTED_COMMA.search(whole) and not re.search(r"\.\d", whole):
         return [(number, _QUOTED_COMMA.sub(r"\1.\2", text)) for number, text in lines]
     if _SEPARATING_COMMA.search(whole) or not _OTHER_SEPARATOR.search(whole):
         return lines
@@ -140,6 +140,7 @@ def _without_remarks(lines: list[Line]) -> list[Line]:
     rows = [next(csv.reader([text], delimiter=mark, skipinitialspace=True)) for _, text in lines]
     dropped = [j for j, name in enumerate(rows[0]) if name.strip().lower() in REMARKS]
     end = dropped[-1] if dropped[-1:] == [len(rows[0]) - 1] else None
+    rows = [[f'"{cell}"' if mark in cell else cell for cell in row] for row in rows]
     kept = [mark.join(cell for j, cell in enumerate(row[:end]) if j not in dropped) for row in rows]
     return [(number, text) for (number, _), text in zip(lines, kept, strict=True) if text.strip(mark)]
 
@@ -163,7 +164,7 @@ def _labelled_rows(lines: list[Line]) -> Iterator[tuple[int, Record]]:
 
 
 def _table(start: int, header: list[str], lines: list[Line]) -> Iterator[tuple[int, Record]]:
-    """The last name takes all the numbers that are left over. Columns before the first name hold an index, or nothing."""
+    """The last name takes all the numbers that are left over. Columns before the first name are ignored."""
     unnamed = next((j for j, name in enumerate(header) if name), 0)
     header = list(filter(None, header))
     if bad := [name for name in header if not _NAME.fullmatch(name)] or ([] if header else [""]):
