@@ -143,11 +143,12 @@ def _subject(meanings: dict[Column, Meaning]) -> str:
     """What a table is about: "mixes" if it holds recipes, "concrete" if it holds only tests, and otherwise "other".
 
     Other fields have their water, binder, slag, `Ca` and `grip strength` too, so such a word needs company.
-    Every field has its `b` and `c`, so single letters make no recipe without water.
+    Every field has its `b` and `c`, so single letters make no recipe without water, an age or a slump.
     """
-    named = {column: each for column, each in meanings.items() if each.kind in MATERIALS and each.quantity != "amount"}
-    telling = any(not _is_letter(column) or each.quantity == "water" for column, each in named.items())
-    materials = list(named.values()) if telling else []
+    materials = [each for each in meanings.values() if each.kind in MATERIALS and each.quantity != "amount"]
+    words = [each for column, each in meanings.items() if not _is_letter(column) or each.quantity == "water"]
+    if not any(each in materials or each.quantity in ("age", "slump") for each in words):
+        materials = []
     units = Counter(measures(column.unit) for column in meanings)
     cements = [each for each in materials if each.kind == "binder" or each.quantity in OF_CEMENT]
     common = {each.quantity for each in materials} & {"binder", "water", "coarse aggregate", "superplasticizer"}
