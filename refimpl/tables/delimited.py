@@ -30,8 +30,8 @@ def read_delimited(text: bytes, delimiter: str | None = None, decimal: str | Non
         text = text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if declared := re.match(rb'(?im)"?sep=(.)"?[,;\t\r]*$', text[:200]):  # Excel's hint
         text, delimiter = text[declared.end() :], delimiter or declared[1].decode()
-    sample = _decoded(text[:SAMPLE_BYTES]).lstrip()
-    if re.match(r'(?i)<(!doctype|html|\?xml|table)|%PDF|\{\s*"|\[\s*[{\[]|\{\\rtf', sample):
+    sample = _decoded(text[:SAMPLE_BYTES])
+    if re.match(r'(?i)<(!doctype|html|\?xml|table)|%PDF|\{\s*"|\[\s*[{\[]|\{\\rtf', sample.lstrip()):
         raise ValueError("this is a web page, a document, XML or JSON; save the table as CSV or xlsx")
     delimiter = _find_delimiter(sample, decimal) if delimiter is None else NAMES.get(delimiter, delimiter)
     if len(delimiter) > 1 or delimiter in ('"', "\n", "\r"):

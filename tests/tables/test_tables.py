@@ -134,6 +134,8 @@ OTHER = {
     "one row": ("a,b\n1,2.5\n", {"a": [1], "b": [2.5]}),
     "one row and no header": ("5,2.5,3", numbered([5], [2.5], [3])),
     "one row with a gap": ("a,b,c\nx,,3\n", {"c": [3]}),
+    "a letter and a dash as units": ("age,w/c\nd,-\n7,0.4\n", {"age": [7], "w/c": [0.4]}),
+    "one row after an empty column of tabs": ("\tmix\tash\tfc\n\tMix 1\t10\t30\n", {"ash": [10], "fc": [30]}),
     "letters that are units too": ("Trial\nc,w,s\n1,2,3\n", {"c": [1], "w": [2], "s": [3]}),
     "ages": ("mix,3,7,28\nA,10,20,30\nB,11,21,31\n", {"3": [10, 11], "7": [20, 21], "28": [30, 31]}),
     "ages after inputs": ("w/b,7,28\n0.4,20,30\n0.5,15,25\n", {"w/b": [0.4, 0.5], "7": [20, 15], "28": [30, 25]}),
