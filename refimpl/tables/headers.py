@@ -159,7 +159,8 @@ def _is_units(cells: list[str]) -> bool:
     if not words or _UNITS_LABEL.fullmatch(words[0]):
         return bool(words) or set(cells) <= {"", "-", "--", "---"}
     letters = len(set(units)) == len(units) and all(len(word) == 1 and word.isalpha() for word in units)
-    return 2 * len(units) > len(words) and (not letters or "-" in cells)  # c, w, s and d are names, but a dash is none
+    dashed = "-" in cells and "".join(units).islower()  # `d, -` are units, and `A, -` is a mix without a value
+    return 2 * len(units) > len(words) and (dashed or not letters)  # c, w, s and d are names
 
 
 def read_headings(head: list[list[str]], width: int) -> list[Heading]:

@@ -167,7 +167,9 @@ def test_without_a_recipe_every_plain_column_is_an_input(headers):
     assert [name for name, each in roles.items() if each.input] == inputs
 
 
-@pytest.mark.parametrize("recipe", ["C|W", "C|FA", "C|S|G|age", "C|G|slump", "C (kg/m3)|q", "Type I/II|Water", "Binder|SP", "w/b|q"])
+@pytest.mark.parametrize(
+    "recipe", ["C|W", "C|FA", "C|S|G|age", "C|G|slump", "C (kg/m3)|q", "Type I/II|Water", "Binder|SP", "w/b|q"]
+)
 def test_a_recipe_is_known_without_the_word_cement(recipe):
     columns = {name: RNG.uniform(1, 99, 50) for name in (*recipe.split("|"), "density", "strength")}
     assert roles_of(columns)["density"].role == "result"

@@ -134,6 +134,7 @@ OTHER = {
     "one row": ("a,b\n1,2.5\n", {"a": [1], "b": [2.5]}),
     "one row and no header": ("5,2.5,3", numbered([5], [2.5], [3])),
     "one row with a gap": ("a,b,c\nx,,3\n", {"c": [3]}),
+    "a first mix without a value": ("mix,fc\nA,-\nB,30\n", {"fc": [nan, 30]}),
     "a letter and a dash as units": ("age,w/c\nd,-\n7,0.4\n", {"age": [7], "w/c": [0.4]}),
     "one row after an empty column of tabs": ("\tmix\tash\tfc\n\tMix 1\t10\t30\n", {"ash": [10], "fc": [30]}),
     "letters that are units too": ("Trial\nc,w,s\n1,2,3\n", {"c": [1], "w": [2], "s": [3]}),
