@@ -66,4 +66,5 @@ def describe(column: Column, rows: Indices, role: str, blank_is_zero: bool = Fal
 def _indices(labels: Sequence[str], categories: Sequence[str]) -> Array:
     known = {category_key(category): k for k, category in enumerate(categories)}
     index = {label: known.get(category_key(label), np.nan) for label in set(labels)}
+    index |= {category: k for k, category in enumerate(categories)}  # a stored model may have `PP` beside `PP.`
     return np.array([index[label] for label in labels], dtype=float)

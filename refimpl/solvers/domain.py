@@ -6,10 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from refimpl.numerics.checks import Array
+from refimpl.numerics.checks import Array, as_vector
 
 SCHEMES = ("2-point", "3-point", "cs")  # SciPy's names for a derivative that is not given
 MATH_ERRORS = ("math domain error", "expected a ")  # how `math` words its ValueError, before Python 3.14 and since
+MAX_VARIABLES = 5000  # the matrices are dense: beyond this an iteration takes many seconds, and gigabytes
+MAX_ENTRIES = 500_000_000  # of a Jacobian: 4 GB
+
+
+def as_start(x0: Any) -> Array:
+    x = as_vector(x0, "x0")
+    if len(x) > MAX_VARIABLES:
+        raise ValueError(f"there are {len(x)} variables, but dense matrices allow {MAX_VARIABLES}")
+    return x
 
 
 def or_nan(fun: Callable[..., Any], shape: tuple[int, ...], *args: Any) -> Any:
@@ -91,6 +100,8 @@ class UserResiduals:
         r = np.array(found, ndmin=1)
         if r.ndim != 1 or r.size == 0 or r.dtype.kind not in "fiu":
             raise ValueError(f"fun must return a vector of real residuals, not {r.dtype} of shape {r.shape}")
+        if r.size * x.size > MAX_ENTRIES:
+            raise ValueError(f"the Jacobian would have {r.size * x.size:,} entries, and the limit is {MAX_ENTRIES:,}")
         self.shape = r.shape
         if type(found).__name__ == "MaskedArray":
             self.masked = np.ma.getmaskarray(found).copy()

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from refimpl.algorithms.levenberg_marquardt import LMStep, diagonal_scaling, identity_scaling, largest_scaling
-from refimpl.numerics.checks import Array, Mask, as_array, as_box, as_flag, as_number, as_vector, choose, quoted
+from refimpl.numerics.checks import Array, Mask, as_array, as_box, as_flag, as_number, choose, quoted
 from refimpl.solvers.damping import as_rule
-from refimpl.solvers.domain import UserResiduals, given_derivative, require_arguments
+from refimpl.solvers.domain import UserResiduals, as_start, given_derivative, require_arguments
 from refimpl.solvers.lm_problem import Evaluations, Linearisation, Problem, Settings
 from refimpl.solvers.lm_safeguards import safeguarded
 from refimpl.solvers.losses import Loss
@@ -127,7 +127,7 @@ def least_squares(
     True [50.  4.] [0.7 0.2]
     """
     _check_scipy_settings(scipy_settings, method, jac)
-    x = as_vector(x0, "x0")
+    x = as_start(x0)
     lower, upper = box(bounds, x)
     if linear_solve is not None:
         require_arguments(linear_solve, "linear_solve", "J", "r", "mu")

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from refimpl.algorithms.sqp import TOLERANCE, HessianUpdate, LineSearch, SqpStep, Subproblem
-from refimpl.numerics.checks import Array, as_array, as_flag, as_matrix, as_number, as_vector
+from refimpl.numerics.checks import Array, as_array, as_flag, as_matrix, as_number
 from refimpl.numerics.program import Multipliers, Point
-from refimpl.solvers.domain import given_derivative, returned
+from refimpl.solvers.domain import as_start, given_derivative, returned
 from refimpl.solvers.hessian import given_hessian, made_positive, measured_hessian
 from refimpl.solvers.program import UserProgram
 from refimpl.solvers.qp import is_positive_definite
@@ -20,7 +20,7 @@ from refimpl.solvers.sqp_safeguards import safeguarded_steps
 from refimpl.solvers.steps import Result, budget, finish, with_callback
 
 MAX_ITERATIONS = 1000
-MAX_VARIABLES = 5000  # the matrices are dense: beyond this an iteration takes many seconds, and gigabytes
+
 LOOSEST = 1e-4  # beyond this tolerance, success would mean little
 ROUNDED = 1e-6  # of its diagonal: how far a user's B may be from symmetric and positive by rounding
 OPTIONS = ("maxiter", "ftol", "eps", "finite_diff_rel_step", "disp", "iprint", "workers")  # SLSQP's
@@ -153,9 +153,7 @@ def program_of(
     fun: Any, x0: ArrayLike, args: tuple[Any, ...], jac: Any, bounds: Any, constraints: Any, options: Mapping[str, Any]
 ) -> UserProgram:
     """The problem that these arguments of `minimize` pose."""
-    x = as_vector(x0, "x0")
-    if len(x) > MAX_VARIABLES:
-        raise ValueError(f"there are {len(x)} variables, but the dense matrices of SQP allow {MAX_VARIABLES}")
+    x = as_start(x0)
     if not callable(fun):
         raise ValueError(f"fun must be a function, not {fun!r}")
     if jac is True:

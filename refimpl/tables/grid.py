@@ -57,7 +57,7 @@ class Cells(Sequence[str]):
             if any(space in piece for space in SPACES):
                 _strip(letters, starts.ravel(), ends.ravel())
             starts, lengths = starts.ravel(), np.maximum(ends - starts, 0).ravel()
-            parts = starts + offset, lengths, *read_decimals(letters, starts, lengths)
+            parts: tuple[np.ndarray, ...] = starts + offset, lengths, *read_decimals(letters, starts, lengths)
             for array, part in zip(cells.arrays, parts, strict=True):
                 array.T[:, rows] = part.reshape(width, -1)
         return cells

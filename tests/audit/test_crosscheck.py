@@ -312,3 +312,16 @@ def test_selection(chances, expected):
 def test_bad_input(theirs, problem, given, message):
     with pytest.raises(ValueError, match=message):
         crosscheck(theirs, problem, **given)
+
+
+@pytest.mark.parametrize("alpha", [0, 0.1, 7])
+def test_our_own_ridge_brings_its_penalty(alpha):
+    X, y = np.random.default_rng(0).normal(size=(30, 3)), np.arange(30.0)
+    assert crosscheck(Ridge(alpha).fit(X, y), "ridge", X=X, y=y).verdict == "agrees"
+
+
+@pytest.mark.parametrize("problem", ["pca", "ridge"])
+def test_data_past_the_limit_are_refused(problem):
+    data = {"X": np.ones((3, 501))} | ({"y": np.ones(3)} if problem == "ridge" else {})
+    with pytest.raises(ValueError, match="500 columns"):
+        crosscheck({"coef": 1}, problem, **data)

@@ -46,6 +46,7 @@ def test_torch_levenberg_marquardt(kind, more):
 def test_scikit_learns_ridge(concrete, solver):
     Ridge, (X, y) = pytest.importorskip("sklearn.linear_model").Ridge, concrete
     assert crosscheck(Ridge(50, solver=solver).fit(X, y), "ridge", X=X, y=y, alpha=50).verdict == "agrees"
+    assert crosscheck(Ridge(50, solver=solver).fit(X, y), "ridge", X=X, y=y).verdict == "agrees"  # it knows its alpha
     assert crosscheck(Ridge(51, solver=solver).fit(X, y), "ridge", X=X, y=y, alpha=50).verdict == "unexplained"
     assert crosscheck(lambda X, y, alpha: Ridge(alpha).fit(X, y), "ridge").verdict == "agrees"
 

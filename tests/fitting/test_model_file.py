@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import refimpl
 from refimpl import load_model, save_model
+from refimpl.fitting.columns import Variable
 from refimpl.fitting.learners import LEARNERS
 from refimpl.fitting.model_file import model_text
 from tests.evaluation.simulated import laboratory, trend
@@ -98,3 +99,9 @@ def test_a_file_of_version_2_opens():
     predicted = refimpl.predict(VERSION_1.with_name("model_version_2.json"), rows)
     assert predicted["strength_predicted"] == pytest.approx(trend(**rows) - 8, abs=1.5)  # the noise is 1
     assert (predicted["strength_high"] - predicted["strength_low"] < 8).all()  # the laboratories differ by ±10
+
+
+def test_stored_categories_that_differ_by_a_full_stop_stay_apart():
+    """Version 1 took them for two."""
+    variable = Variable("fibre", "", ("PP", "steel", "PP."), 0, 2, 0)
+    assert variable.read(refimpl.read_table({"fibre": ["PP", "PP.", "Steel", "PP"]})).tolist() == [0, 2, 1, 0]

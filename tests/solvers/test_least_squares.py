@@ -208,6 +208,8 @@ def test_a_function_that_reuses_its_output_or_changes_its_input():
     [
         ({"x0": [[1, 2], [3, 4]]}, "x0 must be a vector"),
         ({"x0": [1, np.nan]}, "NaN"),
+        ({"x0": np.ones(5001)}, "allow 5000"),
+        ({"fun": lambda x: np.ones(100_001), "x0": np.ones(5000)}, "limit is 500,000,000"),
         ({"bounds": ([0, 2], [1, 1])}, "variable 1"),
         ({"bounds": ([0, 0, 0], 1)}, "2 variables"),
         ({"bounds": [(0, 1)] * 3}, "pair"),

@@ -9,11 +9,11 @@ import numpy as np
 
 from refimpl.audit.crosscheck.audit import Audit
 from refimpl.audit.crosscheck.diagnosis import Variation
-from refimpl.audit.crosscheck.problem import Problem, Row, named
+from refimpl.audit.crosscheck.problem import Problem, Row, named, their_inputs
 from refimpl.audit.crosscheck.ridge import standard_table
 from refimpl.audit.crosscheck.tolerance import Options
 from refimpl.estimators.pca import PCA
-from refimpl.numerics.checks import Array, as_matrix
+from refimpl.numerics.checks import Array
 
 BLUR = 1e-3  # variances count as tied where arithmetic could turn their components by this angle
 
@@ -61,7 +61,7 @@ class Components(Problem):
     X: Any = None
 
     def __post_init__(self) -> None:
-        self.X = as_matrix(standard_table()[0] if self.X is None else self.X, "X")
+        self.X = their_inputs(standard_table()[0] if self.X is None else self.X)
         self.fits: dict[Any, tuple[Array, Array]] = {}
 
     def check(self, audit: Audit) -> None:

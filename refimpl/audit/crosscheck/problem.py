@@ -17,6 +17,7 @@ from refimpl.numerics.differences import Differences
 Row = dict[str, Any]
 
 GRADIENT = ("gradient", "grad", "g")
+MAX_COLUMNS, MAX_NUMBERS = 500, 5_000_000  # of their own data, which is fitted again for every known mistake
 
 
 class Problem(ABC):
@@ -66,12 +67,19 @@ def central_differences(fun: Callable[[Array], Any], x: Array, low: Array, high:
     return differences.jacobian(x, f)[0] if np.isfinite(f).all() else np.full((len(f), len(x)), np.nan)
 
 
+def their_inputs(X: Any) -> Array:
+    matrix = as_matrix(X, "X")
+    if matrix.shape[1] > MAX_COLUMNS or matrix.size > MAX_NUMBERS:
+        raise ValueError(f"X can have {MAX_COLUMNS} columns and {MAX_NUMBERS:,} numbers, not the shape {matrix.shape}")
+    return matrix
+
+
 def table(X: Any, y: Any, standard: tuple[Array, Array]) -> tuple[Array, Array]:
     """Their inputs and targets as matrices, or else the standard ones."""
     if (X is None) != (y is None):
         raise ValueError("X and y must be given together")
     X, y = standard if X is None else (X, y)
-    X, Y = as_matrix(X, "X"), np.atleast_1d(as_array(y, "y"))
+    X, Y = their_inputs(X), np.atleast_1d(as_array(y, "y"))
     if len(Y) != len(X):
         raise ValueError(f"X has {len(X)} rows, but y has {len(Y)}")
     return X, Y.reshape(len(X), -1)

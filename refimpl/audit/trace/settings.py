@@ -1,6 +1,7 @@
-"""What a trace of one of our own runs must say about it, so that `crosscheck` needs only the raw data."""
+"""What the trace of a fitted estimator or of our own run must say, so that `crosscheck` needs only the raw data."""
 
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 from refimpl.algorithms.genetic import Generation
@@ -14,6 +15,8 @@ def settings_of(source: Any) -> dict[str, Any]:
     steps = getattr(source, "steps", source)
     if isinstance(steps, Sequence) and any(isinstance(step, Generation) and step.expansion for step in steps):
         return {"elitism": "no"}  # AREX's children replace their parents, and the best point is kept aside
+    if hasattr(source, "coef_") and isinstance(alpha := getattr(source, "alpha_", getattr(source, "alpha", 0)), Real):
+        return {"alpha": alpha}  # of a ridge estimator, ours or scikit-learn's
     if not isinstance(source, Network | Anfis):
         return {}
     settings, obstacles = _network(source) if isinstance(source, Network) else _anfis(source)
