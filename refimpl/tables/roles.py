@@ -194,6 +194,9 @@ def _by_header(column: Column, meanings: dict[Column, Meaning], targets: Sequenc
         return None  # `S (mm)` may be a slump, and `Dramix volume` a dosage
     if short and named.role == "ingredient" and values.is_measured(column) and not values.has_few_levels(column):
         return None  # `b` may be a breadth
+    letter = len(split_unit(column.name)[0]) == 1 and measures(column.unit) not in ("stress", "mass")
+    if letter and named.role == "result" and all(each.quantity != "water" for each in meanings.values()):
+        return None  # the recipe lacks its water, and `E` may be eau
     of_target = named.quantity in [meanings[target].quantity for target in targets]
     if of_target and column.kind == "category" and values.holds_shapes(column):
         return SHAPES

@@ -260,3 +260,12 @@ def test_many_unrelated_columns_raise_no_question_and_hide_no_related_one():
 
 def test_in_another_field_a_letter_names_no_counter():
     assert roles_of({"N": RNG.integers(1, 140, N), "pH": RNG.uniform(5, 8, N), "yield": Y}, "yield")["N"].input
+
+
+@pytest.mark.parametrize("name", ["E", "E (l/m3)"])
+def test_a_letter_is_not_dropped_as_a_result_if_it_may_be_the_missing_water(name):
+    cement, water, sand = np.random.default_rng(1).integers([280, 150, 650], [450, 210, 850], (40, 3)).T
+    columns = {"Ciment": cement, name: water, "Sable": sand, "Rc": (100 / 5 ** (water / cement)).round(1)}
+    assert roles_of(columns, "Rc")[name].role in ("ingredient", "?")
+    modulus = (4.7 * columns["Rc"] ** 0.5).round(1)
+    assert roles_of(columns | {name: modulus, "Eau": water}, "Rc")[name].role == "result"
