@@ -50,10 +50,12 @@ def magnitudes(x: Array) -> Array:
 
 def forward_points(x: Array, h: Array, bounds: tuple[Array, Array] | None) -> Array:
     """x + h for every entry of x. Beside a bound it is x - h, cut short if need be, unless that is shorter still."""
-    if bounds is None:
-        return x + h
-    ahead, behind = (np.minimum(np.maximum(moved, bounds[0]), bounds[1]) for moved in (x + h, x - h))
-    return np.where((ahead == x + h) | (np.abs(ahead - x) >= np.abs(behind - x)), ahead, behind)
+    wanted = x + h
+    ahead = wanted if bounds is None else np.minimum(np.maximum(wanted, bounds[0]), bounds[1])
+    if bounds is None or not np.count_nonzero(cut := ahead != wanted):
+        return ahead
+    behind = np.minimum(np.maximum(x - h, bounds[0]), bounds[1])
+    return np.where(cut & (np.abs(behind - x) > np.abs(ahead - x)), behind, ahead)
 
 
 def secants(fun: Callable[[Array], Any], x: Array, f: Array, moved: Array) -> Array:

@@ -79,7 +79,7 @@ class UserProgram(Program):
 
     def is_too_coarse_for(self, s: Array, x: Array) -> bool:
         """Whether the step s to x rested on forward differences, and was shorter than theirs."""
-        return self.coarse and bool((np.abs(s) <= self.forward_steps(x)).all())
+        return self.coarse and not np.count_nonzero(np.abs(s) > self.forward_steps(x))
 
     def refine(self, x: Array) -> None:
         """Turn to central differences, and measure the noise at x."""

@@ -75,10 +75,11 @@ def safeguarded_steps(
             qp = step.subproblem
             if step.iteration == 0:
                 first = qp
+            is_learnt = step.iteration > 1  # a short first step only shows that the first B was a poor guess
+            if is_learnt and not step.status and program.is_too_coarse_for(step.x - path[-1].x, step.x):
+                step = replace(step, status=Status.STALLED, message=MESSAGES[Status.STALLED])
             if restarts:
                 step = replace(step, iteration=len(path), move=step.move if step.iteration else start.move)
-            if qp is not first and not step.status and program.is_too_coarse_for(step.x - path[-1].x, step.x):
-                step = replace(step, status=Status.STALLED, message=MESSAGES[Status.STALLED])
             path.append(Trial(step.x, step.fun, qp.point.c, qp.point.violation))
             if step.status or step.x.dot(step.x) > horizon**2 or step.fun < LEAST_OBJECTIVE:
                 break

@@ -121,6 +121,14 @@ def test_a_round_bowl_is_cheap_without_a_gradient(start):
     assert at(1)(result) and result.nfev <= 2000
 
 
+def test_a_start_where_f_is_level_keeps_to_forward_differences():
+    """There the gradient is all truncation error, so the first B is tiny and the first step is cut very short."""
+    A = np.random.default_rng(0).normal(size=(4, 6))
+    rows = {"type": "eq", "fun": lambda x: A @ x + 0.1 * x[:4] ** 2 - 1}
+    result = minimize(lambda x: x @ x, np.zeros(6), constraints=rows)
+    assert result.success and result.nfev <= 2 * 7 * (result.nit + 1)  # central ones take 25 an iteration
+
+
 def test_inexact_slopes_do_not_make_it_crawl():
     result = minimize(lambda x: ((x - np.arange(40)) ** 2).sum(), np.random.default_rng(0).normal(size=40))
     assert at(np.arange(40))(result) and result.nit < 30
