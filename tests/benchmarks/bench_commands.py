@@ -1,6 +1,5 @@
 """Whole commands as a user waits for them: wall time and peak memory. The long tables are simulated."""
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -14,19 +13,20 @@ from tests.benchmarks.harness import Row
 
 REFIMPL = "-m", "refimpl"
 
+# A child's peak memory is at least that of its parent, so a small process starts the command.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run([sys.executable, *sys.argv[1:]], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
 
 def run(*words, rounds=1):
     """The best wall time of `python WORDS...`, and the peak memory of its largest process in MB."""
-    times = []
-    for _ in range(rounds):
-        start = time.perf_counter()
-        child = subprocess.Popen(
-            [sys.executable, *map(str, words)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-        assert status == 0, words
-        times.append(time.perf_counter() - start)
-    return min(times), usage.ru_maxrss / 1024
+    command = [sys.executable, "-c", LAUNCHER, *map(str, words)]
+    outputs = [subprocess.run(command, capture_output=True, check=True).stdout for _ in range(rounds)]
+    return min(tuple(map(float, output.split())) for output in outputs)
 
 
 def start_up():
