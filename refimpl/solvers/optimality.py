@@ -122,14 +122,18 @@ def _forward_error(program: UserProgram, qp: Subproblem) -> Array:
 
 
 def _is_zero(program: UserProgram, qp: Subproblem, size: Array, tol: float) -> bool:
-    """(5). Forward differences tilt f, so d is found again without their truncation. They cannot show that x is 0."""
+    """(5). Forward differences tilt f, so d is found again without their truncation. They cannot show that x is 0.
+
+    A variable that d still changes in its first digits is excused only if its answer is 0. So f is tried with 0 there.
+    """
     point, d, limits = qp.point, qp.d, tol / MARGIN**2 * size
     if program.coarse and not program.jac:
         untilted = replace(point, g=point.g - program.forward_steps(point.x) * qp.B.diagonal() / 2)
         d = Subproblem(program, untilted, qp.B, qp.active, qp.x_scale, relaxation=True).d
         limits = MARGIN * tol * _own_sizes(qp)
     noise = 10 * (point.f_error + np.abs(qp.multipliers).dot(point.c_error))
-    return bool((np.abs(d) <= limits).all() and abs(program.trial(point.x + d).f) <= abs(point.f) / 2 + noise)
+    end = np.where(np.abs(d) <= MARGIN * tol * np.abs(point.x), point.x + d, 0)
+    return bool((np.abs(d) <= limits).all() and abs(program.trial(end).f) <= abs(point.f) / 2 + noise)
 
 
 def _sensitivity(program: UserProgram, qp: Subproblem, size: Array) -> Array:

@@ -146,6 +146,13 @@ def test_a_bowl_whose_answer_is_zero_is_cheap_too(start, constant):
     assert at(0)(result) and result.nfev <= 2000
 
 
+@pytest.mark.parametrize("size", [1e4, 1e5, 1e6, 1e7, 1e8])
+def test_a_small_answer_is_not_taken_for_zero(size):
+    """Brown's badly scaled function, whose second variable ends near the step of the forward differences."""
+    result = minimize(lambda x: (x[0] - size) ** 2 + (x[1] - 2 / size) ** 2 + (x[0] * x[1] - 2) ** 2, [1, 1])
+    assert result.success and np.allclose(result.x, [size, 2 / size], rtol=1e-5, atol=0)
+
+
 def test_a_shelf_far_along_an_asymptote_is_no_minimum():
     """Meyer's thermistor law, with simulated data: the least sum of squares is 0, and a constant fits on the shelf."""
     t = np.arange(50, 130, 5)
