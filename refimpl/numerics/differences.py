@@ -51,10 +51,14 @@ def magnitudes(x: Array) -> Array:
 def forward_points(x: Array, h: Array, bounds: tuple[Array, Array] | None) -> Array:
     """x + h for every entry of x. Beside a bound it is x - h, cut short if need be, unless that is shorter still."""
     wanted = x + h
-    ahead = wanted if bounds is None else np.minimum(np.maximum(wanted, bounds[0]), bounds[1])
-    if bounds is None or not np.count_nonzero(cut := ahead != wanted):
+    if bounds is None:
+        return wanted
+    lower, upper = bounds
+    ahead = np.minimum(np.maximum(wanted, lower), upper)
+    cut = ahead != wanted
+    if not np.count_nonzero(cut):
         return ahead
-    behind = np.minimum(np.maximum(x - h, bounds[0]), bounds[1])
+    behind = np.minimum(np.maximum(x - h, lower), upper)
     return np.where(cut & (np.abs(behind - x) > np.abs(ahead - x)), behind, ahead)
 
 

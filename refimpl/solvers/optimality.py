@@ -124,7 +124,7 @@ def _forward_error(program: UserProgram, qp: Subproblem) -> Array:
 def _is_zero(program: UserProgram, qp: Subproblem, size: Array, tol: float) -> bool:
     """(5). Forward differences tilt f, so d is found again without their truncation. They cannot show that x is 0.
 
-    A variable that d still changes in its first digits is excused only if its answer is 0. So f is tried with 0 there.
+    A variable that d moves by more than MARGIN tol of itself is excused only if its answer is 0, so it is tried at 0.
     """
     point, d, limits = qp.point, qp.d, tol / MARGIN**2 * size
     if program.coarse and not program.jac:
